@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/device.h"
+#include "runtime/gpu_driver.h"
+
+namespace warptune {
+
+// An NVIDIA or AMD GPU, on its primary context and a stream of its own.
+std::unique_ptr<Device> OpenGpu(GpuDriver driver, int ordinal);
+
+}  // namespace warptune
