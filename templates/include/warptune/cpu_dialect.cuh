@@ -92,8 +92,9 @@ struct BlockRange {
   void* scratch;
 };
 
+// Out of line, or the compiler would optimise the whole kernel again at each level of Unpack.
 template <auto kEntry, class... Parameters>
-__forceinline__ void run_threads(const BlockRange& range, Parameters... parameters) {
+__attribute__((noinline)) static void run_threads(const BlockRange& range, Parameters... parameters) {
   const dim3 grid = gridDim = range.grid;
   const dim3 block = blockDim = range.block;
   scratch = range.scratch;
