@@ -1,0 +1,92 @@
+// Moves a few consecutive elements with one access, up to 16 bytes wide.
+#pragma once
+
+namespace wt {
+
+template <class Element, int kCount>
+struct alignas(sizeof(Element) * kCount < 16 ? sizeof(Element) * kCount : 16) Run {
+  static_assert((kCount & (kCount - 1)) == 0, "accesses are a power of two wide");
+  Element at[kCount];
+};
+
+namespace detail {
+
+// Compilers copy a struct of narrow members piecemeal, but keep aligned words together.
+template <class Element, int kCount>
+struct WordsOf {
+  using type = Run<u32, sizeof(Element) * kCount / 4>;
+};
+template <class Element>
+struct WordsOf<Element, 1> {
+  using type = Element;
+};
+
+}  // namespace detail
+
+// `from` must be aligned as the run is.
+template <int kCount, class Element>
+WT_INLINE Run<Element, kCount> load_run(const Element* from) {
+  using Words = typename detail::WordsOf<Element, kCount>::type;
+  const Words words = *reinterpret_cast<const Words*>(from);
+  return bit_cast<Run<Element, kCount>>(words);
+}
+
+// The same for read-only data that is used once, and should not evict anything from L1.
+template <int kCount, class Element>
+WT_INLINE Run<Element, kCount> stream_run(const Element* from) {
+#if WT_CUDA && __CUDA_ARCH__ >= 800
+  if constexpr (sizeof(Element) * kCount == 16) {
+    Run<u32, 4> words;
+    asm volatile("ld.global.nc.L1::no_allocate.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(words.at[0]), "=r"(words.at[1]), "=r"(words.at[2]), "=r"(words.at[3])
+                 : "l"(from));
+    return bit_cast<Run<Element, kCount>>(words);
+  }
+#endif
+  return load_run<kCount>(from);
+}
+
+// `to` must be aligned as the run is.
+template <int kCount, class Element>
+WT_INLINE void store_run(Element* to, const Run<Element, kCount>& run) {
+  using Words = typename detail::WordsOf<Element, kCount>::type;
+  *reinterpret_cast<Words*>(to) = bit_cast<Words>(run);
+}
+
+// Whether, in an argument whose rows have `length` elements, every run of kCount that starts at a
+// multiple of kCount is aligned and lies within one row.
+template <int kCount, class Element>
+WT_INLINE bool whole_runs(int length) {
+  return WT_ALIGNMENT >= alignof(Run<Element, kCount>) && length % kCount == 0;
+}
+
+// Reads the first `valid` elements, and gives zeros for the rest. `whole` promises that `from` is
+// aligned and that `valid` is either no element or all of them.
+template <int kCount, class Element>
+WT_INLINE Run<Element, kCount> load_run(const Element* from, int valid, bool whole) {
+  Run<Element, kCount> run = {};
+  if (whole) {
+    if (valid > 0) run = load_run<kCount>(from);
+  } else {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (i < valid) run.at[i] = from[i];
+    }
+  }
+  return run;
+}
+
+// Writes the first `valid` elements, with the same promise.
+template <int kCount, class Element>
+WT_INLINE void store_run(Element* to, const Run<Element, kCount>& run, int valid, bool whole) {
+  if (whole) {
+    if (valid > 0) store_run(to, run);
+  } else {
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      if (i < valid) to[i] = run.at[i];
+    }
+  }
+}
+
+}  // namespace wt
