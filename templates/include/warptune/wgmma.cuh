@@ -1,0 +1,118 @@
+// wgmma (sm_90a): four warps multiply 64 rows of A by kN columns of B, 32 bytes deep, reading both
+// from shared memory while they run on.
+#pragma once
+
+#include <warptune/async_copy.cuh>
+
+namespace wt::wgmma {
+
+constexpr int kThreads = 128;
+constexpr int kRows = 64;
+constexpr int kDepthBytes = 32;
+
+// A thread's share of 64 x kN sums. Warp w of the group has rows 16w to 16w + 15. Elements 2i and
+// 2i + 1 are neighbours in a row.
+template <int kN>
+struct Sums {
+  static_assert(kN % 64 == 0 && kN >= 64 && kN <= 256, "the widths that this header spells out");
+  float at[kN / 2];
+};
+WT_INLINE int pair_row(int pair) { return threadIdx.x % 32 / 4 + pair % 2 * 8; }  // In the warp.
+WT_INLINE int pair_column(int pair) { return threadIdx.x % 4 * 2 + pair / 2 * 8; }
+
+// Describes an operand made of 128-byte rows in TMA's 128-byte swizzle, eight rows to 1024 bytes.
+// If the rows run along M or N, `slab_bytes` is the distance to the next 128 bytes' worth of those.
+WT_INLINE u64 describe(const void* shared, u32 slab_bytes = 16) {
+  constexpr u64 kEightRows = u64(1024 >> 4) << 32, kSwizzle128 = u64(1) << 62;
+  return (shared_address(shared) & 0x3ffff) >> 4 | slab_bytes >> 4 << 16 | kEightRows | kSwizzle128;
+}
+
+// Moves a descriptor's start.
+WT_INLINE u64 advance(u64 descriptor, u32 bytes) { return descriptor + (bytes >> 4); }
+
+// Keeps the compiler from moving a use of the sums across this point. It emits nothing.
+template <int kN>
+WT_INLINE void pin(Sums<kN>& sums) {
+#pragma unroll
+  for (float& sum : sums.at) asm volatile("" : "+f"(sum)::"memory");
+}
+
+// A group of products goes between begin() and commit().
+WT_INLINE void begin() { asm volatile("wgmma.fence.sync.aligned;" ::: "memory"); }
+WT_INLINE void commit() { asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+
+// Waits for all groups but the latest kPending. Until then their sums and operands are in use.
+template <int kPending>
+WT_INLINE void wait() {
+  asm volatile("wgmma.wait_group.sync.aligned %0;" ::"n"(kPending) : "memory");
+}
+
+// Inline PTX has no arrays, so each width has to name every register.
+// clang-format off
+#define WT_NAMES_64 \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
+  "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
+#define WT_NAMES_128 WT_NAMES_64 ", " \
+  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+  "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
+#define WT_NAMES_192 WT_NAMES_128 ", " \
+  "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
+  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+#define WT_NAMES_256 WT_NAMES_192 ", " \
+  "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
+  "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define WT_SUMS_4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
+#define WT_SUMS_16(i) WT_SUMS_4(i), WT_SUMS_4(i + 4), WT_SUMS_4(i + 8), WT_SUMS_4(i + 12)
+#define WT_SUMS_N64 WT_SUMS_16(0), WT_SUMS_16(16)
+#define WT_SUMS_N128 WT_SUMS_N64, WT_SUMS_16(32), WT_SUMS_16(48)
+#define WT_SUMS_N192 WT_SUMS_N128, WT_SUMS_16(64), WT_SUMS_16(80)
+#define WT_SUMS_N256 WT_SUMS_N192, WT_SUMS_16(96), WT_SUMS_16(112)
+
+#define WT_WGMMA(n, types, operands, keep, majors)                                            \
+  asm volatile("{\n.reg .pred keep;\nsetp.ne.b32 keep, " keep ", 0;\n"                        \
+               "wgmma.mma_async.sync.aligned.m64n" #n types " {" WT_NAMES_##n "}, " operands  \
+               ", keep, 1, 1" majors ";\n}"                                                   \
+               : WT_SUMS_N##n                                                                 \
+               : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!kDepthMajorB))                \
+               : "memory")
+#define WT_WGMMA_WIDTH(n, operands, keep, transpose)                                          \
+  if constexpr (kN == n && signature::kSame<Element, f16>)                                    \
+    WT_WGMMA(n, "k16.f32.f16.f16", operands, keep, ", 0, " transpose);                        \
+  if constexpr (kN == n && signature::kSame<Element, bf16>)                                   \
+    WT_WGMMA(n, "k16.f32.bf16.bf16", operands, keep, ", 0, " transpose);                      \
+  if constexpr (kN == n && signature::kSame<Element, f8e4m3>)                                 \
+    WT_WGMMA(n, "k32.f32.e4m3.e4m3", operands, keep, "")
+// clang-format on
+
+// Starts sums = a * b, or sums += a * b. The rows of A run along K, as do those of a kDepthMajorB.
+template <class Element, bool kDepthMajorB, int kN>
+WT_INLINE void multiply(Sums<kN>& sums, u64 a, u64 b, bool accumulate) {
+  static_assert(sizeof(Element) == 2 || (signature::kSame<Element, f8e4m3> && kDepthMajorB),
+                "wgmma transposes only 16-bit operands");
+  float(&d)[kN / 2] = sums.at;
+  WT_WGMMA_WIDTH(64, "%32, %33", "%34", "%35");
+  WT_WGMMA_WIDTH(128, "%64, %65", "%66", "%67");
+  WT_WGMMA_WIDTH(192, "%96, %97", "%98", "%99");
+  WT_WGMMA_WIDTH(256, "%128, %129", "%130", "%131");
+}
+
+// Writes a warp's 16x16 patch of 16-bit elements, given as four of its pairs in order. Lane l gives
+// the address of row l % 16, at column l / 16 * 8.
+WT_INLINE void store_patch(void* shared, const u32 (&pairs)[4]) {
+  asm volatile("stmatrix.sync.aligned.m8n8.x4.shared.b16 [%0], {%1, %2, %3, %4};" ::"r"(
+                   shared_address(shared)),
+               "r"(pairs[0]), "r"(pairs[1]), "r"(pairs[2]), "r"(pairs[3])
+               : "memory");
+}
+
+// A whole warpgroup gives registers back to the block, or takes them, to end with kCount a thread.
+template <int kCount>
+WT_INLINE void release_registers() {
+  asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(kCount));
+}
+template <int kCount>
+WT_INLINE void claim_registers() {
+  asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kCount));
+}
+
+}  // namespace wt::wgmma
