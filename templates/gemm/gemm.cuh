@@ -1,0 +1,122 @@
+// What the gemm kernels share: the problem, and the way from a sum to an element of C.
+#pragma once
+
+#include <warptune/math.cuh>
+#if !WT_CPU
+#include <warptune/run.cuh>
+#endif
+
+using wt::ceil_div;
+using wt::i64;
+using wt::u32;
+
+// The template's arguments, as an entry declares them and as Gemm takes them.
+#define GEMM_PARAMETERS                                                  \
+  T_c *__restrict__ c, const T *__restrict__ a, const T *__restrict__ b, \
+      const T_c *__restrict__ bias, const T_c *__restrict__ residual,    \
+      const float *__restrict__ scale_a, const float *__restrict__ scale_b, int m, int n, int k
+#define GEMM_ARGUMENTS c, a, b, bias, residual, scale_a, scale_b, m, n, k
+
+constexpr bool kTransposedB = OPTION_LAYOUT_NT;
+constexpr bool kScaled = DTYPE_F8E4M3;
+
+template <class Real>
+WT_INLINE Real option_epilogue(Real acc, Real bias, Real residual) {
+  const Real x = acc + bias;
+  if (OPTION_EPILOGUE_RELU) return wt::math::relu(x) + residual;
+  if (OPTION_EPILOGUE_GELU) return wt::math::gelu(x) + residual;
+  if (OPTION_EPILOGUE_GELU_TANH) return wt::math::gelu_tanh(x) + residual;
+  if (OPTION_EPILOGUE_SILU) return wt::math::silu(x) + residual;
+  return x + residual;
+}
+
+struct Gemm {
+  T_c* c;
+  const T *a, *b;
+  const T_c *bias, *residual;
+  const float *scale_a, *scale_b;
+  int m, n, k;
+
+  // One product of the batch. All of them share the bias.
+  WT_INLINE Gemm batch(i64 index) const {
+    Gemm one = *this;
+    one.c += index * m * n;
+    one.a += index * m * k;
+    one.b += index * n * k;
+    if (OPTION_RESIDUAL) one.residual += index * m * n;
+    if (kScaled) one.scale_a += index * m, one.scale_b += index * n;
+    return one;
+  }
+
+  WT_INLINE const T* a_at(i64 row, i64 depth) const { return a + row * k + depth; }
+  WT_INLINE const T* b_at(i64 depth, i64 column) const {
+    return kTransposedB ? b + column * k + depth : b + depth * n + column;
+  }
+  WT_INLINE T_c* c_at(i64 row, i64 column) const { return c + row * n + column; }
+
+  // An absent term is -0, which is the zero that compilers may drop from a sum.
+  static WT_INLINE float finish(float sum, float scale, float bias, float residual) {
+    return option_epilogue(kScaled ? sum * scale : sum, OPTION_BIAS ? bias : -0.0f,
+                           OPTION_RESIDUAL ? residual : -0.0f);
+  }
+
+  // The value of an element of C, which must exist, given its sum of products.
+  WT_INLINE float finish(float sum, i64 row, i64 column) const {
+    return finish(sum, kScaled ? scale_a[row] * scale_b[column] : 1.0f,
+                  OPTION_BIAS ? float(bias[column]) : 0.0f,
+                  OPTION_RESIDUAL ? float(residual[row * n + column]) : 0.0f);
+  }
+
+#if !WT_CPU
+  // The same for a run of a row, with wide accesses where N allows them. `column` is a multiple of
+  // kCount. Elements past an edge of C get no meaningful value.
+  template <int kCount>
+  WT_INLINE wt::Run<T_c, kCount> finish(const wt::Run<float, kCount>& sums, int row,
+                                        int column) const {
+    const int valid = row < m ? n - column : 0;
+    const bool whole = wt::whole_runs<kCount, T_c>(n);
+    wt::Run<T_c, kCount> biases = {}, residuals = {}, result;
+    if (OPTION_BIAS) biases = wt::load_run<kCount>(bias + column, n - column, whole);
+    if (OPTION_RESIDUAL) {
+      residuals = wt::load_run<kCount>(residual + i64(row) * n + column, valid, whole);
+    }
+#pragma unroll
+    for (int i = 0; i < kCount; ++i) {
+      const float scale = kScaled && i < valid ? scale_a[row] * scale_b[column + i] : 1.0f;
+      result.at[i] = finish(sums.at[i], scale, biases.at[i], residuals.at[i]);
+    }
+    return result;
+  }
+
+  // Finishes a run, and writes the part of it that lies within C.
+  template <int kCount>
+  WT_INLINE void store(const wt::Run<float, kCount>& sums, int row, int column) const {
+    wt::store_run(c_at(row, column), finish(sums, row, column), row < m ? n - column : 0,
+                  wt::whole_runs<kCount, T_c>(n));
+  }
+#endif
+};
+
+struct Range {
+  int begin, end;
+  WT_INLINE int size() const { return end - begin; }
+};
+
+// Part `index` of [0, length), cut at multiples of `unit` into `parts` nearly equal parts.
+WT_INLINE Range share(int length, int unit, int index, int parts) {
+  const int units = ceil_div(length, unit), each = units / parts, extra = units % parts;
+  const int first = index * each + min(index, extra), last = first + each + (index < extra);
+  return {min(first * unit, length), min(last * unit, length)};
+}
+
+struct TileIndex {
+  int row, column;
+};
+
+// Numbers C's tiles down the columns of bands that are `band` tiles high. The tiles in flight then
+// form a compact patch, and find each other's rows of A and columns of B in L2.
+WT_INLINE TileIndex banded_tile(int index, int rows, int columns, int band) {
+  const int first_row = index / (band * columns) * band;
+  const int height = min(band, rows - first_row), within = index - first_row * columns;
+  return {first_row + within % height, within / height};
+}

@@ -1,0 +1,168 @@
+// The matrix-core kernel for warp-level instructions: mma.sync on NVIDIA, MFMA on AMD.
+//
+// Tiles of A and B go round a ring of STAGES swizzled buffers, so STAGES - 1 of them are on their
+// way while the warps multiply one. Each of WARPS_M x WARPS_N warps owns a rectangle of the block's
+// sums.
+#include <warptune/mma.cuh>
+#include <warptune/shared_tile.cuh>
+
+#include "split_k.cuh"
+
+namespace mma = wt::mma;
+
+constexpr int kThreads = WARPS_M * WARPS_N * WT_WARP_SIZE;
+constexpr int kWarpRows = BLOCK_M / WARPS_M, kWarpColumns = BLOCK_N / WARPS_N;
+constexpr int kFragmentsM = kWarpRows / mma::kSize, kFragmentsN = kWarpColumns / mma::kSize;
+
+// cp.async needs 16-byte alignment. Without that, and on AMD, tiles pass through registers.
+constexpr bool kAsync = WT_CUDA && ALIGNED;
+
+static_assert(sizeof(T) == 2, "the instructions take f16 or bf16");
+static_assert(BLOCK_M % (WARPS_M * mma::kSize) == 0 && BLOCK_N % (WARPS_N * mma::kSize) == 0 &&
+                  BLOCK_K % mma::kSize == 0,
+              "a warp owns whole fragments");
+static_assert(STAGES >= 2, "one stage fills while another is read");
+static_assert(BAND >= 1, "a band is at least one tile high");
+
+using TileA = wt::SharedTile<T, BLOCK_M, BLOCK_K>;
+using TileB = wt::SharedTile<T, kTransposedB ? BLOCK_N : BLOCK_K, kTransposedB ? BLOCK_K : BLOCK_N>;
+
+union Shared {
+  struct {
+    TileA a;
+    TileB b;
+  } stages[STAGES];
+  // One row of fragments from each warp. The padding puts neighbouring rows on different banks.
+  alignas(16) float sums[WARPS_M * mma::kSize][BLOCK_N + 8];
+};
+static_assert(sizeof(Shared) == SHARED_BYTES, "the manifest sizes shared memory");
+
+// Copies tiles of a row-major matrix, with zeros past its edges. A copy begins in fetch() and, if
+// it goes through registers, ends in land(), so that the multiplication in between hides its wait.
+template <class Tile>
+struct TileCopy {
+  // Unaligned rows move one element a thread, which still coalesces.
+  static constexpr int kRun = ALIGNED ? Tile::kChunk : 1;
+  static constexpr int kRowRuns = Tile::kColumns / kRun;
+  static constexpr int kPassRows = kThreads / kRowRuns;
+  static constexpr int kPasses = ceil_div(Tile::kRows, kPassRows);
+  static_assert(kThreads % kRowRuns == 0, "a pass covers whole rows");
+
+  const T* matrix;
+  int rows, columns;
+  wt::Run<T, kRun> held[kPasses];
+
+  static WT_INLINE int row_in(int pass) { return threadIdx.x / kRowRuns + pass * kPassRows; }
+  static WT_INLINE int column_in() { return threadIdx.x % kRowRuns * kRun; }
+  static WT_INLINE bool in_tile(int pass) {
+    return Tile::kRows % kPassRows == 0 || row_in(pass) < Tile::kRows;
+  }
+
+  WT_INLINE void fetch(Tile& tile, int top, int left) {
+    const T* from = matrix + i64(top + row_in(0)) * columns + left + column_in();
+    const int valid_rows = left + column_in() < columns ? rows - top : 0;
+#pragma unroll
+    for (int pass = 0; pass < kPasses; ++pass, from += i64(kPassRows) * columns) {
+      const bool valid = row_in(pass) < valid_rows;
+      if (!in_tile(pass)) break;
+#if WT_CUDA && ALIGNED
+      wt::copy_async(tile.at(row_in(pass), column_in()), from, valid);
+#else
+      held[pass] = wt::load_run<kRun>(from, valid, true);
+#endif
+    }
+  }
+
+  WT_INLINE void land(Tile& tile) const {
+#pragma unroll
+    for (int pass = 0; pass < kPasses; ++pass) {
+      if (!kAsync && in_tile(pass)) wt::store_run(tile.at(row_in(pass), column_in()), held[pass]);
+    }
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(kThreads) gemm_mma(GEMM_PARAMETERS, float* partials) {
+  Shared& shared = *wt::dynamic_shared<Shared>();
+  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
+  const TileIndex tile = banded_tile(blockIdx.x, ceil_div(m, BLOCK_M), ceil_div(n, BLOCK_N), BAND);
+  const int top = tile.row * BLOCK_M, left = tile.column * BLOCK_N;
+  const Range depths = share(k, BLOCK_K, blockIdx.y, SPLIT_K);
+  const int steps = ceil_div(depths.size(), BLOCK_K);
+  const int warp = threadIdx.x / WT_WARP_SIZE, warp_m = warp / WARPS_N, warp_n = warp % WARPS_N;
+
+  TileCopy<TileA> copy_a = {gemm.a, m, k};
+  TileCopy<TileB> copy_b = {gemm.b, kTransposedB ? n : k, kTransposedB ? k : n};
+  const auto fetch = [&](int step, int stage) {
+    const int depth = depths.begin + step * BLOCK_K;
+    if (step < steps) {
+      copy_a.fetch(shared.stages[stage].a, top, depth);
+      copy_b.fetch(shared.stages[stage].b, kTransposedB ? left : depth,
+                   kTransposedB ? depth : left);
+    }
+#if WT_CUDA && ALIGNED
+    wt::commit_copies();  // Even an empty group, so that waits can count.
+#endif
+  };
+  const auto land = [&](int step, int stage) {
+    if (step < steps) copy_a.land(shared.stages[stage].a), copy_b.land(shared.stages[stage].b);
+  };
+
+#pragma unroll
+  for (int step = 0; step < STAGES - 1; ++step) fetch(step, step), land(step, step);
+
+  mma::Sums sums[kFragmentsM][kFragmentsN] = {};
+  for (int step = 0, stage = 0, spent = STAGES - 1; step < steps; ++step) {
+#if WT_CUDA && ALIGNED
+    wt::wait_copies<STAGES - 2>();
+#endif
+    __syncthreads();  // This stage is full, and no warp still reads the one before it.
+
+#pragma unroll
+    for (int depth = 0; depth < BLOCK_K; depth += mma::kSize) {
+      mma::Fragment from_a[kFragmentsM], from_b[kFragmentsN];
+#pragma unroll
+      for (int i = 0; i < kFragmentsM; ++i) {
+        from_a[i] = mma::load_a(shared.stages[stage].a, warp_m * kWarpRows + i * mma::kSize, depth);
+      }
+#pragma unroll
+      for (int j = 0; j < kFragmentsN; ++j) {
+        from_b[j] = mma::load_b<kTransposedB>(shared.stages[stage].b, depth,
+                                              warp_n * kWarpColumns + j * mma::kSize);
+      }
+      // Issuing the copies here fills the wait for the first fragments.
+      if (depth == 0) fetch(step + STAGES - 1, spent);
+#pragma unroll
+      for (int i = 0; i < kFragmentsM; ++i) {
+#pragma unroll
+        for (int j = 0; j < kFragmentsN; ++j)
+          mma::multiply_add<T>(sums[i][j], from_a[i], from_b[j]);
+      }
+    }
+    land(step + STAGES - 1, spent);
+    spent = stage;
+    stage = stage + 1 == STAGES ? 0 : stage + 1;
+  }
+
+  // A lane's sums are scattered. A trip through shared memory gives it 16 consecutive bytes of C.
+#pragma unroll
+  for (int i = 0; i < kFragmentsM; ++i) {
+    __syncthreads();
+#pragma unroll
+    for (int j = 0; j < kFragmentsN; ++j) {
+#pragma unroll
+      for (int run = 0; run < mma::kRuns; ++run) {
+        const int column = warp_n * kWarpColumns + j * mma::kSize + mma::run_column(run);
+        wt::store_run(&shared.sums[warp_m * mma::kSize + mma::run_row(run)][column],
+                      sums[i][j].runs[run]);
+      }
+    }
+    __syncthreads();
+#pragma unroll 1
+    for (int at = threadIdx.x * 8; at < WARPS_M * mma::kSize * BLOCK_N; at += kThreads * 8) {
+      const int row = at / BLOCK_N, column = at % BLOCK_N;
+      deliver(gemm, partials, blockIdx.z, blockIdx.y, wt::load_run<8>(&shared.sums[row][column]),
+              top + row / mma::kSize * kWarpRows + i * mma::kSize + row % mma::kSize,
+              left + column);
+    }
+  }
+}

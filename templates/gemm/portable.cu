@@ -1,0 +1,110 @@
+// The GPU kernel that takes any shape and dtype on any device, in plain f32 arithmetic.
+//
+// Tiles of A and B pass through registers into one half of shared memory while the other half is
+// being multiplied. A thread owns THREAD_M x THREAD_N sums, as 4x4 patches spread across the tile,
+// so that its neighbours' 16-byte reads are consecutive and never conflict.
+#include "gemm.cuh"
+
+constexpr int kRowThreads = BLOCK_M / THREAD_M, kColumnThreads = BLOCK_N / THREAD_N;
+constexpr int kThreads = kRowThreads * kColumnThreads;
+
+static_assert(THREAD_M % 4 == 0 && THREAD_N % 4 == 0 && BLOCK_K % 4 == 0, "data moves in fours");
+static_assert(BLOCK_M % THREAD_M == 0 && BLOCK_N % THREAD_N == 0, "threads cover the tile");
+static_assert(BAND >= 1, "a band is at least one tile high");
+
+// Brings kWidth rows of A, or columns of B, into a [depth][kWidth] tile. In global memory the
+// operand is [width][depth] if kAlongK, and otherwise [depth][width].
+template <int kWidth, bool kAlongK>
+struct Operand {
+  // The padding spreads a transposing write over the banks.
+  using Tile = float[BLOCK_K][kWidth + 4];
+  static constexpr int kRowRuns = (kAlongK ? BLOCK_K : kWidth) / 4;
+  static constexpr int kTileRuns = BLOCK_K * kWidth / 4;
+  static constexpr int kRuns = ceil_div(kTileRuns, kThreads);
+
+  const T* matrix;
+  int rows, columns, start;
+  wt::Run<T, 4> runs[kRuns];
+
+  WT_INLINE void fetch(int depth) {
+#pragma unroll
+    for (int i = 0; i < kRuns; ++i) {
+      const int run = threadIdx.x + i * kThreads;
+      const int row = run / kRowRuns + (kAlongK ? start : depth);
+      const int column = run % kRowRuns * 4 + (kAlongK ? depth : start);
+      runs[i] = wt::load_run<4>(matrix + i64(row) * columns + column,
+                                run < kTileRuns && row < rows ? columns - column : 0,
+                                wt::whole_runs<4, T>(columns));
+    }
+  }
+
+  WT_INLINE void land(Tile& tile) const {
+#pragma unroll
+    for (int i = 0; i < kRuns; ++i) {
+      const int run = threadIdx.x + i * kThreads, row = run / kRowRuns, column = run % kRowRuns * 4;
+      if (kTileRuns % kThreads != 0 && run >= kTileRuns) break;
+      const wt::Run<float, 4> wide = {{runs[i].at[0], runs[i].at[1], runs[i].at[2], runs[i].at[3]}};
+      if constexpr (kAlongK) {
+#pragma unroll
+        for (int j = 0; j < 4; ++j) tile[column + j][row] = wide.at[j];
+      } else {
+        wt::store_run(&tile[row][column], wide);
+      }
+    }
+  }
+};
+
+extern "C" __global__ void __launch_bounds__(kThreads) gemm_portable(GEMM_PARAMETERS) {
+  using OperandA = Operand<BLOCK_M, true>;
+  using OperandB = Operand<BLOCK_N, kTransposedB>;
+  __shared__ __attribute__((aligned(16))) OperandA::Tile tiles_a[2];
+  __shared__ __attribute__((aligned(16))) OperandB::Tile tiles_b[2];
+
+  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
+  const TileIndex tile = banded_tile(blockIdx.x, ceil_div(m, BLOCK_M), ceil_div(n, BLOCK_N), BAND);
+  OperandA next_a = {gemm.a, m, k, tile.row * BLOCK_M};
+  OperandB next_b = {gemm.b, kTransposedB ? n : k, kTransposedB ? k : n, tile.column * BLOCK_N};
+  const auto patch_row = [](int i) { return (i * kRowThreads + threadIdx.x / kColumnThreads) * 4; };
+  const auto patch_column = [](int j) {
+    return (j * kColumnThreads + threadIdx.x % kColumnThreads) * 4;
+  };
+
+  wt::Run<float, 4> sums[THREAD_M][THREAD_N / 4] = {};
+  next_a.fetch(0);
+  next_b.fetch(0);
+  for (int depth = 0, half = 0; depth < k; depth += BLOCK_K, half ^= 1) {
+    // One barrier is enough: the readers of this half all passed the previous one since.
+    next_a.land(tiles_a[half]);
+    next_b.land(tiles_b[half]);
+    __syncthreads();
+    next_a.fetch(depth + BLOCK_K);
+    next_b.fetch(depth + BLOCK_K);
+
+#pragma unroll
+    for (int step = 0; step < BLOCK_K; ++step) {
+      wt::Run<float, 4> from_a[THREAD_M / 4], from_b[THREAD_N / 4];
+#pragma unroll
+      for (int i = 0; i < THREAD_M / 4; ++i)
+        from_a[i] = wt::load_run<4>(&tiles_a[half][step][patch_row(i)]);
+#pragma unroll
+      for (int j = 0; j < THREAD_N / 4; ++j)
+        from_b[j] = wt::load_run<4>(&tiles_b[half][step][patch_column(j)]);
+#pragma unroll
+      for (int i = 0; i < THREAD_M; ++i) {
+#pragma unroll
+        for (int j = 0; j < THREAD_N; ++j) {
+          sums[i][j / 4].at[j % 4] += from_a[i / 4].at[i % 4] * from_b[j / 4].at[j % 4];
+        }
+      }
+    }
+  }
+
+#pragma unroll
+  for (int i = 0; i < THREAD_M; ++i) {
+#pragma unroll
+    for (int j = 0; j < THREAD_N / 4; ++j) {
+      gemm.store(sums[i][j], next_a.start + patch_row(i / 4) + i % 4,
+                 next_b.start + patch_column(j));
+    }
+  }
+}
