@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "runtime/expression.h"
+
+namespace warptune {
+
+// A place in a manifest.
+struct Location {
+  std::string file;
+  int line = 0;
+  std::string field;  // such as "kernel[0].grid[1]"
+
+  // "file:line: field: message"
+  Error Complain(const std::string& message) const;
+
+  // Runs `action`, and blames this place for any InvalidInput.
+  template <class Action>
+  auto Blame(const Action& action) const {
+    try {
+      return action();
+    } catch (const Error& error) {
+      if (error.code() != Error::Code::kInvalidInput) throw;
+      throw Complain(error.what());
+    }
+  }
+};
+
+// An expression from a manifest, with derived names expanded. Its errors name its place.
+struct Formula {
+  v1::Expr tree;
+  std::string text;
+  Location where;
+
+  Value Evaluate(const Scope& scope) const;
+  int64_t EvaluateInteger(const Scope& scope) const;
+  double EvaluateFloat(const Scope& scope) const;
+  bool Holds(const Scope& scope) const { return Evaluate(scope).IsTrue(); }
+};
+
+// The names that formulas may use at some place in a manifest.
+class Vocabulary {
+ public:
+  // Both throw InvalidInput if the name is taken, or is no identifier.
+  void Declare(const std::string& name);
+  void Define(const std::string& name, v1::Expr meaning);
+
+  void DeclareBuiltin(const std::string& name) { meanings_[name] = Reference(name); }
+
+  // Throws InvalidInput, with the place, for bad syntax and for unknown names and functions.
+  Formula Parse(const std::string& text, const Location& where) const;
+
+  static v1::Expr Reference(const std::string& name);
+
+ private:
+  void Expand(v1::Expr& expr) const;
+
+  std::map<std::string, v1::Expr> meanings_;
+};
+
+std::set<std::string> FreeNames(const v1::Expr& expr);
+
+// Replaces the names that `known` has, and folds all that is then constant. A part that fails to
+// evaluate is left as it is, since a condition may keep it from ever being reached.
+v1::Expr Substitute(const v1::Expr& expr, const Scope& known);
+
+}  // namespace warptune

@@ -1,0 +1,68 @@
+#include "base/digest.h"
+#include "tuner/manifest/template.h"
+
+namespace warptune {
+namespace {
+
+// Formulas count by their trees, so spacing and comments change no key.
+class KernelKeyBuilder : public KeyBuilder {
+ public:
+  void AddFormula(std::string_view label, const std::optional<Formula>& formula) {
+    if (formula) Add(label, formula->tree.SerializeAsString());
+  }
+
+  void AddFormulas(std::string_view label, const std::vector<Formula>& formulas) {
+    for (const Formula& formula : formulas) Add(label, formula.tree.SerializeAsString());
+  }
+
+  void AddNumber(std::string_view label, int64_t number) { Add(label, std::to_string(number)); }
+
+  void AddArgument(const ArgumentSpec& argument) {
+    Add("argument", argument.name);
+    AddNumber("kind", argument.kind);
+    AddFormula("when", argument.when);
+    AddFormula("dtype", argument.dtype);
+    AddFormulas("dim", argument.dims);
+    AddFormulas("stride", argument.strides);
+    AddFormula("value", argument.value);
+    AddFormula("example", argument.example);
+    for (const GeneratorSpec& input : argument.inputs) {
+      AddNumber("input", input.kind);
+      AddFormula("low", input.low);
+      AddFormula("high", input.high);
+    }
+    AddFormula("relative", argument.relative_tolerance);
+    AddFormula("absolute", argument.absolute_tolerance);
+    AddNumber("zeroed", argument.zeroed);
+    AddNumber("of", argument.mapped_buffer);
+    AddFormulas("box", argument.box);
+    AddFormula("swizzle", argument.swizzle);
+  }
+
+  void AddStep(const StepSpec& step) {
+    Add("entry", step.entry);
+    AddFormulas("grid", step.grid);
+    AddFormulas("block", step.block);
+    AddFormulas("cluster", step.cluster);
+    AddFormula("shared_bytes", step.shared_bytes);
+    AddFormula("when", step.when);
+    for (const uint32_t index : step.arguments) AddNumber("passes", index);
+  }
+};
+
+}  // namespace
+
+std::string KernelKey(const Template& owner, const Kernel& kernel) {
+  KernelKeyBuilder key;
+  key.Add("reference", owner.reference.key).Add("sources", kernel.sources->digest);
+  key.AddEach("specialize", kernel.specialize);
+  for (const auto& [backend, flags] : kernel.flags) key.AddEach("flag " + backend, flags);
+  for (const Derived& derived : kernel.derived) {
+    key.AddFormula("derived " + derived.name, derived.formula);
+  }
+  for (const ArgumentSpec& argument : kernel.arguments) key.AddArgument(argument);
+  for (const StepSpec& step : kernel.steps) key.AddStep(step);
+  return key.Finish();
+}
+
+}  // namespace warptune

@@ -1,0 +1,135 @@
+#include "tuner/manifest/read_argument.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "runtime/dtype.h"
+
+namespace warptune {
+namespace {
+
+struct ArgumentForm {
+  std::string_view name;
+  v1::Argument::Kind kind;
+  std::string_view keys;  // besides name, kind and when
+};
+
+constexpr ArgumentForm kTemplateForms[] = {
+    {"in", v1::Argument::IN, "dtype type dims strides input"},
+    {"out", v1::Argument::OUT, "dtype type dims strides tolerance"},
+    {"inout", v1::Argument::INOUT, "dtype type dims strides input tolerance"},
+    {"scalar", v1::Argument::SCALAR, "dtype type value example"},
+};
+
+constexpr ArgumentForm kKernelForms[] = {
+    {"workspace", v1::Argument::WORKSPACE, "dtype type dims zeroed"},
+    {"scalar", v1::Argument::SCALAR, "dtype type value"},
+    {"tensor_map", v1::Argument::TENSOR_MAP, "of box swizzle"},
+};
+
+v1::Argument::Kind ReadKind(const TomlField& table, std::span<const ArgumentForm> forms) {
+  const auto keys_of = [](std::span<const ArgumentForm> some) {
+    std::string keys = "name kind when";
+    for (const ArgumentForm& form : some) keys.append(" ").append(form.keys);
+    return Split(keys, " ");
+  };
+  if (!table.Find("kind")) table.AllowOnly(keys_of(forms));  // it may be misspelt
+  const size_t index = table.Require("kind").Choice(NamesOf(forms));
+  table.AllowOnly(keys_of(forms.subspan(index, 1)));
+  return forms[index].kind;
+}
+
+GeneratorSpec ReadGenerator(const TomlField& field, const Vocabulary& names) {
+  const std::vector<std::string> kinds = {"uniform", "integers", "one_hot", "indices"};
+  const TomlField kind = field.is_string() ? field : field.Require("kind");
+  GeneratorSpec generator{.kind = static_cast<internal::Generator::Kind>(kind.Choice(kinds)),
+                          .where = field.where()};
+  if (field.is_table()) {
+    field.AllowOnly({"kind", "low", "high"});
+    generator.low = field.FindFormula("low", names);
+    generator.high = field.FindFormula("high", names);
+  }
+  if (generator.kind == internal::Generator::INDICES && !generator.high) {
+    throw field.where().Complain("'high' is missing");
+  }
+  return generator;
+}
+
+std::optional<Formula> ReadElementType(const TomlField& table, const Vocabulary& names) {
+  const auto field = table.Find("dtype") ? table.Find("dtype") : table.Find("type");
+  if (!field) return std::nullopt;
+  const std::string text = field->String();
+  if (const DType* dtype = FindDType(text)) {
+    return field->ToConstant(Value(std::string(dtype->name)));
+  }
+  try {
+    return field->ToFormula(names);
+  } catch (const Error&) {
+    // A lone unknown word is a misspelt dtype rather than an unknown name.
+    if (IsIdentifier(text)) field->where().Blame([&] { GetDType(text); });
+    throw;
+  }
+}
+
+}  // namespace
+
+void ReadArgument(const TomlField& table, ArgumentOwner owner, const Vocabulary& names,
+                  std::vector<ArgumentSpec>& arguments) {
+  const auto forms = owner == ArgumentOwner::kTemplate
+                         ? std::span<const ArgumentForm>(kTemplateForms)
+                         : kKernelForms;
+  const v1::Argument::Kind kind = ReadKind(table, forms);
+  ArgumentSpec argument{.name = table.Require("name").Identifier(),
+                        .kind = kind,
+                        .when = table.FindFormula("when", names),
+                        .dtype = ReadElementType(table, names),
+                        .dims = table.Formulas("dims", names),
+                        .strides = table.Formulas("strides", names),
+                        .value = table.FindFormula("value", names),
+                        .example = table.FindFormula("example", names),
+                        .box = table.Formulas("box", names),
+                        .swizzle = table.FindFormula("swizzle", names),
+                        .where = table.where()};
+  if (std::ranges::count(arguments, argument.name, &ArgumentSpec::name) > 0) {
+    throw table.where().Complain(fmt::format("there are two arguments '{}'", argument.name));
+  }
+
+  if (kind == v1::Argument::SCALAR) {
+    if (argument.value.has_value() == argument.example.has_value()) {
+      throw table.where().Complain("a scalar needs either 'value' or 'example'");
+    }
+  } else if (kind == v1::Argument::TENSOR_MAP) {
+    argument.mapped_buffer = table.Require("of").Choice(NamesOf(arguments));
+    const size_t rank = arguments[argument.mapped_buffer].dims.size();
+    if (rank == 0 || argument.box.size() != rank) {
+      throw table.Require("box").where().Complain("expected a size for each of a buffer's dims");
+    }
+  } else {
+    table.Require("dims");
+    if (!argument.strides.empty() && argument.strides.size() != argument.dims.size()) {
+      throw table.Require("strides").where().Complain("expected a stride for each of the dims");
+    }
+  }
+
+  for (const TomlField& item : table.Items("input")) {
+    argument.inputs.push_back(ReadGenerator(item, names));
+  }
+  if (const auto tolerance = table.Find("tolerance")) {
+    tolerance->AllowOnly({"relative", "absolute"});
+    argument.relative_tolerance = tolerance->FindFormula("relative", names);
+    argument.absolute_tolerance = tolerance->FindFormula("absolute", names);
+  }
+  if (const auto zeroed = table.Find("zeroed")) argument.zeroed = zeroed->Boolean();
+  arguments.push_back(std::move(argument));
+}
+
+std::vector<std::string> ReadDTypes(const TomlField& table) {
+  std::vector<std::string> dtypes;
+  for (const TomlField& item : table.Items("dtypes")) {
+    const std::string spelling = item.String();
+    dtypes.emplace_back(item.where().Blame([&] { return GetDType(spelling).name; }));
+  }
+  return dtypes;
+}
+
+}  // namespace warptune

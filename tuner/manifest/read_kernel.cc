@@ -1,0 +1,153 @@
+#include "tuner/manifest/read_kernel.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/text.h"
+#include "tuner/manifest/read_argument.h"
+
+namespace warptune {
+namespace {
+
+constexpr std::string_view kLaunchKeys = "entry grid block cluster shared_bytes arguments";
+constexpr std::string_view kBuildKeys =
+    "name source derived specialize flags include_dirs argument";
+constexpr std::string_view kSearchKeys =
+    "backends dtypes requires parameters constraints default default_when deterministic";
+
+std::vector<std::string> ReadStrings(const std::vector<TomlField>& items) {
+  std::vector<std::string> strings;
+  strings.reserve(items.size());
+  for (const TomlField& item : items) strings.push_back(item.String());
+  return strings;
+}
+
+std::vector<std::string> ReadChoices(const TomlField& table, const std::string& key,
+                                     const std::vector<std::string>& choices) {
+  for (const TomlField& item : table.Items(key)) item.Choice(choices);
+  return ReadStrings(table.Items(key));
+}
+
+StepSpec ReadStep(const TomlField& table, const Vocabulary& names,
+                  const std::vector<ArgumentSpec>& arguments) {
+  const auto read_dim3 = [&](const std::string& key) {
+    std::vector<Formula> sizes = table.Formulas(key, names);
+    if (sizes.size() > 3) throw table.Require(key).where().Complain("expected at most 3 sizes");
+    return sizes;
+  };
+  table.Require("grid");
+  StepSpec step{.entry = table.Require("entry").Identifier(),
+                .grid = read_dim3("grid"),
+                .block = read_dim3("block"),
+                .cluster = read_dim3("cluster"),
+                .shared_bytes = table.FindFormula("shared_bytes", names),
+                .when = table.FindFormula("when", names),
+                .where = table.where()};
+  if (!table.Find("arguments")) {
+    step.arguments.resize(arguments.size());
+    std::iota(step.arguments.begin(), step.arguments.end(), 0);
+  }
+  for (const TomlField& item : table.Items("arguments")) {
+    step.arguments.push_back(item.Choice(NamesOf(arguments)));
+  }
+  return step;
+}
+
+std::vector<StepSpec> ReadSteps(const TomlField& table, const Vocabulary& names,
+                                const std::vector<ArgumentSpec>& arguments) {
+  std::vector<StepSpec> steps;
+  for (const TomlField& step : table.Items("step")) {
+    step.AllowOnly(Split(fmt::format("{} when", kLaunchKeys), " "));
+    steps.push_back(ReadStep(step, names, arguments));
+  }
+  if (steps.empty()) return {ReadStep(table, names, arguments)};
+  for (const std::string& key : Split(kLaunchKeys, " ")) {
+    if (const auto field = table.Find(key)) throw field->where().Complain("belongs in a step");
+  }
+  return steps;
+}
+
+// Values and defaults see the problem, but not each other.
+std::vector<ParameterSpec> ReadParameters(const TomlField& table, Vocabulary& names) {
+  std::vector<ParameterSpec> parameters;
+  for (const auto& [name, field] : table.Entries("parameters")) {
+    parameters.push_back({name, field.ToFormula(names)});
+  }
+  if (const auto defaults = table.Find("default")) defaults->AllowOnly(NamesOf(parameters));
+  for (const auto& [name, field] : table.Entries("default")) {
+    ParameterSpec& parameter = *std::ranges::find(parameters, name, &ParameterSpec::name);
+    const Value listed(parameter.values.tree.value());
+    const bool is_listed = listed.is_list() && std::ranges::count(listed.AsList(), field.Literal());
+    parameter.default_value =
+        is_listed ? field.ToConstant(field.Literal()) : field.ToFormula(names);
+  }
+  for (const ParameterSpec& parameter : parameters) {
+    parameter.values.where.Blame([&] { names.Declare(parameter.name); });
+  }
+  return parameters;
+}
+
+std::map<std::string, std::vector<std::string>> ReadFlags(const TomlField& table) {
+  const auto field = table.Find("flags");
+  if (!field) return {};
+  if (field->is_table()) field->AllowOnly(kBackends);
+  std::map<std::string, std::vector<std::string>> flags;
+  for (const std::string& backend : kBackends) {
+    flags[backend] = ReadStrings(field->is_table() ? field->Items(backend) : field->Items());
+  }
+  return flags;
+}
+
+std::shared_ptr<const Snapshot> ReadSources(const TomlField& table, SourceFolder& folder) {
+  const TomlField source = table.Require("source");
+  const std::string name = source.String();
+  const std::vector<std::string> include_dirs = ReadStrings(table.Items("include_dirs"));
+  return source.where().Blame([&] {
+    if (name.find_first_of("\"\\\r\n") != std::string::npos) {
+      throw InvalidInput("a source's name cannot hold quotes, backslashes or line ends");
+    }
+    std::optional<Snapshot> snapshot = Snapshot::Take(folder, name, include_dirs);
+    if (!snapshot) throw InvalidInput("cannot read {}", folder.Display(name));
+    return std::make_shared<const Snapshot>(std::move(*snapshot));
+  });
+}
+
+}  // namespace
+
+std::vector<Derived> ReadDerived(const TomlField& table, Vocabulary& names) {
+  std::vector<Derived> all;
+  for (const auto& [name, field] : table.Entries("derived")) {
+    const Derived& derived = all.emplace_back(Derived{name, field.ToFormula(names)});
+    field.where().Blame([&] { names.Define(derived.name, derived.formula.tree); });
+  }
+  return all;
+}
+
+Kernel ReadKernel(const TomlField& table, KernelRole role, Vocabulary names, Template& owner) {
+  const bool is_reference = role == KernelRole::kReference;
+  table.AllowOnly(Split(
+      fmt::format("{} {} step {}", kBuildKeys, kLaunchKeys, is_reference ? "" : kSearchKeys), " "));
+
+  Kernel kernel{.name = is_reference ? "reference" : table.Require("name").Identifier(),
+                .sources = ReadSources(table, owner.folder),
+                .backends = ReadChoices(table, "backends", kBackends),
+                .dtypes = ReadDTypes(table),
+                .requirements = table.Formulas("requires", names),
+                .default_when = table.FindFormula("default_when", names),
+                .specialize = ReadChoices(table, "specialize", owner.shape),
+                .flags = ReadFlags(table),
+                .arguments = owner.arguments,
+                .where = table.where()};
+  if (const auto field = table.Find("deterministic")) kernel.deterministic = field->Boolean();
+  kernel.parameters = ReadParameters(table, names);
+  kernel.derived = ReadDerived(table, names);
+  kernel.constraints = table.Formulas("constraints", names);
+  for (const TomlField& argument : table.Items("argument")) {
+    ReadArgument(argument, ArgumentOwner::kKernel, names, kernel.arguments);
+  }
+  kernel.steps = ReadSteps(table, names, kernel.arguments);
+  kernel.key = KernelKey(owner, kernel);
+  return kernel;
+}
+
+}  // namespace warptune

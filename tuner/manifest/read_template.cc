@@ -1,0 +1,121 @@
+#include <algorithm>
+
+#include "base/text.h"
+#include "tuner/manifest/problem.h"
+#include "tuner/manifest/read_argument.h"
+#include "tuner/manifest/read_kernel.h"
+#include "tuner/manifest/template.h"
+#include "tuner/manifest/toml_field.h"
+
+namespace warptune {
+namespace {
+
+constexpr const char* kManifestName = "template.toml";
+
+OptionSpec ReadOption(const TomlField& table) {
+  table.AllowOnly({"name", "values", "default"});
+  OptionSpec option{.name = table.Require("name").Identifier()};
+  for (const TomlField& item : table.Items("values")) {
+    const Value& value = option.values.emplace_back(item.Literal());
+    if (!value.is_integer()) item.Identifier();
+  }
+  if (option.values.empty()) option.values = {Value(false), Value(true)};
+  option.default_value = option.values.front();
+  if (const auto field = table.Find("default")) {
+    const auto found = std::ranges::find(option.values, field->Literal());
+    if (found == option.values.end()) throw field->where().Complain("is not among the values");
+    option.default_value = *found;
+  }
+  return option;
+}
+
+void ReadShape(const TomlField& root, Vocabulary& names, Template& result) {
+  for (const TomlField& item : root.Require("shape").Items()) {
+    const std::string& name = result.shape.emplace_back(item.String());
+    item.where().Blame([&] { names.Declare(name); });
+  }
+  if (const auto defaults = root.Find("shape_defaults")) defaults->AllowOnly(result.shape);
+  for (const auto& [name, field] : root.Entries("shape_defaults")) {
+    const Value size = field.Literal();
+    if (!size.is_integer() || size.AsInteger() < 1) {
+      throw field.where().Complain("expected a positive integer");
+    }
+    result.shape_defaults[name] = size.AsInteger();
+  }
+}
+
+// Strides may name a scalar that is declared further down.
+void DeclareCallerScalars(const TomlField& root, Vocabulary& names) {
+  for (const TomlField& argument : root.Items("argument")) {
+    if (!argument.Find("example") || !argument.Find("name")) continue;
+    const std::string name = argument.Require("name").Identifier();
+    argument.where().Blame([&] { names.Declare(name); });
+  }
+}
+
+Template ReadManifest(SourceFolder folder, const std::string& file, const std::string& text) {
+  const toml::table document = TomlField::Parse(text, folder.Display(file));
+  const TomlField root(document, folder.Display(file));
+  root.AllowOnly({"name", "description", "shape", "shape_defaults", "dtypes", "flops", "bytes",
+                  "requires", "derived", "option", "argument", "reference", "kernel"});
+
+  Template result{.name = root.Require("name").String(),
+                  .dtypes = ReadDTypes(root),
+                  .folder = std::move(folder)};
+  if (result.name.empty()) throw root.Require("name").where().Complain("is empty");
+  if (result.dtypes.empty()) throw root.Require("dtypes").where().Complain("is empty");
+  if (const auto description = root.Find("description")) result.description = description->String();
+
+  Vocabulary names;
+  const Scope builtins = BuiltinScope({}, {});
+  for (const auto& entry : builtins.entries()) names.DeclareBuiltin(entry.first);
+  ReadShape(root, names, result);
+  for (const TomlField& table : root.Items("option")) {
+    const OptionSpec& option = result.options.emplace_back(ReadOption(table));
+    table.where().Blame([&] { names.Declare(option.name); });
+  }
+  DeclareCallerScalars(root, names);
+  ReadDerived(root, names);
+
+  result.flops = root.FindFormula("flops", names);
+  result.bytes = root.FindFormula("bytes", names);
+  result.requirements = root.Formulas("requires", names);
+  for (const TomlField& table : root.Items("argument")) {
+    ReadArgument(table, ArgumentOwner::kTemplate, names, result.arguments);
+  }
+  if (std::ranges::none_of(result.arguments, [](const ArgumentSpec& argument) {
+        return argument.kind == v1::Argument::OUT || argument.kind == v1::Argument::INOUT;
+      })) {
+    throw root.Require("argument").where().Complain("no argument is 'out' or 'inout'");
+  }
+
+  result.reference = ReadKernel(root.Require("reference"), KernelRole::kReference, names, result);
+  for (const TomlField& table : root.Items("kernel")) {
+    Kernel kernel = ReadKernel(table, KernelRole::kCandidate, names, result);
+    if (std::ranges::count(result.kernels, kernel.name, &Kernel::name) > 0) {
+      throw table.where().Complain(fmt::format("there are two kernels '{}'", kernel.name));
+    }
+    result.kernels.push_back(std::move(kernel));
+  }
+  if (result.kernels.empty()) throw root.Require("kernel").where().Complain("is empty");
+  return result;
+}
+
+}  // namespace
+
+Template LoadTemplate(const std::string& name) {
+  const std::vector<std::string> builtins = BuiltinTemplateNames();
+  const bool builtin = std::ranges::count(builtins, Lower(name)) > 0;
+  std::error_code ignored;
+  const fs::path path =
+      builtin || fs::is_directory(name, ignored) ? fs::path(name) / kManifestName : fs::path(name);
+  SourceFolder folder =
+      builtin ? SourceFolder::Builtin(Lower(name)) : SourceFolder::OnDisk(path.parent_path());
+  if (const auto text = folder.Read(path.filename())) {
+    return ReadManifest(std::move(folder), path.filename(), *text);
+  }
+  if (path.has_parent_path()) throw InvalidInput("cannot read {}", path.native());
+  throw InvalidInput("no template, folder or file '{}'; {}", name, Suggest(name, builtins));
+}
+
+}  // namespace warptune

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+
+namespace warptune {
+
+// The folder that a template's files are read from, on disk or inside the program.
+class SourceFolder {
+ public:
+  static SourceFolder OnDisk(fs::path folder) { return {std::move(folder), false}; }
+  static SourceFolder Builtin(const std::string& name) { return {name, true}; }
+
+  // `name` is relative to the folder, or absolute.
+  std::optional<std::string> Read(const fs::path& name);
+
+  // The headers in and below `subfolder`.
+  std::vector<fs::path> Headers(const fs::path& subfolder);
+
+  // How messages name a file.
+  std::string Display(const fs::path& name) const;
+
+  // Whether any file that was read or looked for may be different now. It costs a stat for each.
+  bool Changed() const;
+
+ private:
+  SourceFolder(fs::path folder, bool builtin) : folder_(std::move(folder)), builtin_(builtin) {}
+
+  void Watch(const fs::path& path);
+
+  fs::path folder_;
+  bool builtin_;
+  std::map<fs::path, int64_t> changed_ns_;
+};
+
+// A kernel's source with every header that it could include. A build sees these copies and not the
+// originals, so its key is known before it starts, and covers all that the compiler reads.
+struct Snapshot {
+  std::string main;                            // a key of `files`; empty if there is none
+  std::vector<std::string> include_dirs;       // relative to the manifest
+  std::map<std::string, std::string> files;    // by path from the manifest
+  std::map<std::string, std::string> builtin;  // by path from templates/include
+  std::string digest;
+
+  // Follows every #include, whatever the conditions around it. Nothing if `main` is missing.
+  static std::optional<Snapshot> Take(SourceFolder& folder, const std::string& main,
+                                      const std::vector<std::string>& include_dirs);
+
+  // Of one header in templates/include.
+  static Snapshot OfBuiltinHeader(const std::string& name);
+};
+
+// The folders in templates/.
+std::vector<std::string> BuiltinTemplateNames();
+
+}  // namespace warptune
