@@ -20,6 +20,7 @@ find_package(tomlplusplus REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+add_subdirectory(emulator)
 add_subdirectory(base)
 add_subdirectory(proto)
 add_subdirectory(runtime)

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <optional>
+
+#include "emulator/driver/launch.h"
+#include "emulator/driver/model.h"
+#include "emulator/driver/module.h"
+#include "emulator/error.h"
+#include "emulator/machine/global_memory.h"
+
+namespace warptune::emulator {
+
+// Streams, events and modules are named by numbers that are never reused, so that a stale handle
+// is an error and not a crash. The device's ordinal plus one is in the top bits, and a function's
+// index plus one is added to its module's handle.
+using Handle = uintptr_t;
+inline constexpr int kHandleDeviceShift = 56;
+inline constexpr Handle kHandleStep = 1 << 20;
+
+template <typename T>
+class HandleTable {
+ public:
+  explicit HandleTable(const char* kind) : kind_(kind) {}
+
+  template <typename... Arguments>
+  Handle Add(Handle handle, Arguments&&... arguments) {
+    objects_.try_emplace(handle, std::forward<Arguments>(arguments)...);
+    return handle;
+  }
+  T& At(Handle handle) {
+    const auto found = objects_.find(handle);
+    if (found == objects_.end()) Fail(Status::kInvalidHandle, "there is no %s %#lx", kind_, handle);
+    return found->second;
+  }
+  void Remove(Handle handle) {
+    At(handle);
+    objects_.erase(handle);
+  }
+
+ private:
+  const char* kind_;
+  std::map<Handle, T> objects_;
+};
+
+// Work is carried out when it is queued, so a stream has no state.
+struct Stream {};
+
+struct Event {
+  bool timed = true;
+  std::optional<uint64_t> cycle;  // When it was recorded.
+  bool queried = false;
+};
+
+// A device's primary context. Not thread-safe: its device's mutex guards it.
+class Context {
+ public:
+  Context(const Model& model, int ordinal, uint64_t memory_bytes, uint64_t seed);
+
+  const Model& model() const { return model_; }
+  GlobalMemory& memory() { return memory_; }
+  HandleTable<Stream>& streams() { return streams_; }
+  HandleTable<Event>& events() { return events_; }
+  HandleTable<Module>& modules() { return modules_; }
+  Kernel& FindKernel(Handle function);
+  // Accepts the default streams too.
+  void CheckStream(Handle stream);
+
+  // Throws the finding that broke this context, if there was one.
+  void CheckHealthy() const;
+  // A finding is not thrown here but by the calls that follow, as a real launch's would be.
+  void Run(const Kernel& kernel, const LaunchRequest& request);
+  // The bytes of a copy or fill, whose time is added to the clock.
+  uint8_t* Transfer(uint64_t address, uint64_t bytes);
+  void Fill(uint64_t address, uint64_t bytes, uint8_t value);
+
+  void Record(Event& event);
+  // The host has seen the device get this far, or to the end of its work.
+  void Synchronize(uint64_t cycle) { synchronized_cycle_ = std::max(synchronized_cycle_, cycle); }
+  void Synchronize() { Synchronize(cycle_); }
+  bool Reached(const Event& event) const { return event.cycle.value_or(0) <= synchronized_cycle_; }
+  // The first query of an event that nobody has waited for says that it is still pending.
+  bool Query(Event& event);
+
+ private:
+  [[noreturn]] void RefuseRange(uint64_t address, uint64_t bytes) const;
+
+  const Model& model_;
+  GlobalMemory memory_;
+  HandleTable<Stream> streams_{"stream"};
+  HandleTable<Event> events_{"event"};
+  HandleTable<Module> modules_{"module"};
+  std::optional<Error> finding_;
+  uint64_t seed_;
+  uint64_t cycle_ = 0, synchronized_cycle_ = 0;
+};
+
+}  // namespace warptune::emulator

@@ -1,0 +1,102 @@
+// Entry points for modules and launches.
+#include "emulator/driver/entry.h"
+
+namespace warptune::emulator {
+
+// The layouts of CUlaunchAttribute and CUlaunchConfig.
+struct LaunchAttribute {
+  int id;
+  alignas(8) Dim3 cluster;
+  std::array<char, 52> other_values;
+};
+static_assert(sizeof(LaunchAttribute) == 72);
+
+struct LaunchConfig {
+  Dim3 grid, block;
+  unsigned dynamic_shared_bytes;
+  Handle stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
+};
+static_assert(sizeof(LaunchConfig) == 56);
+
+namespace {
+
+void ApplyLaunchAttribute(const LaunchAttribute& attribute, LaunchRequest& request) {
+  constexpr int kClusterDimension = 4;
+  // Padding, and hints about caches, placement, overlap and priority.
+  constexpr int kHints[] = {0, 1, 5, 6, 8};
+  if (attribute.id == kClusterDimension) {
+    request.cluster = attribute.cluster;
+  } else if (std::ranges::count(kHints, attribute.id) == 0) {
+    Fail(Status::kNotSupported, "the emulator has no launch attribute %d", attribute.id);
+  }
+}
+
+}  // namespace
+
+WARPTUNE_EXPORT Status cuModuleLoadData(Handle* module, const char* image) {
+  return InContext([&](Device& device, Context& context) {
+    Handle& result = NotNull(module);
+    result =
+        context.modules().Add(device.NewHandle(), &NotNull(image), device.model, context.memory());
+  });
+}
+
+WARPTUNE_EXPORT Status cuModuleUnload(Handle module) {
+  return InContext([&](Device&, Context& context) { context.modules().Remove(module); });
+}
+
+WARPTUNE_EXPORT Status cuModuleGetFunction(Handle* function, Handle module, const char* name) {
+  return InContext(module, [&](Device&, Context& context) {
+    NotNull(function) = module + 1 + context.modules().At(module).FindKernel(&NotNull(name));
+  });
+}
+
+WARPTUNE_EXPORT Status cuModuleGetGlobal_v2(uint64_t* address, size_t* bytes, Handle module,
+                                            const char* name) {
+  return InContext(module, [&](Device&, Context& context) {
+    const Extent variable = context.modules().At(module).FindVariable(&NotNull(name));
+    if (address != nullptr) *address = variable.offset;
+    if (bytes != nullptr) *bytes = variable.bytes;
+  });
+}
+
+WARPTUNE_EXPORT Status cuFuncGetAttribute(int* value, int attribute, Handle function) {
+  return InContext(function, [&](Device& device, Context& context) {
+    NotNull(value) = context.FindKernel(function).Attribute(attribute, device.model);
+  });
+}
+
+WARPTUNE_EXPORT Status cuFuncSetAttribute(Handle function, int attribute, int value) {
+  return InContext(function, [&](Device& device, Context& context) {
+    context.FindKernel(function).SetAttribute(attribute, value, device.model);
+  });
+}
+
+WARPTUNE_EXPORT Status cuLaunchKernelEx(const LaunchConfig* config, Handle function,
+                                        void** parameters, void** extra) {
+  return InContext([&](Device&, Context& context) {
+    context.CheckStream(NotNull(config).stream);
+    LaunchRequest request{.grid = config->grid,
+                          .block = config->block,
+                          .dynamic_shared_bytes = config->dynamic_shared_bytes,
+                          .parameters = parameters,
+                          .extra = extra};
+    for (unsigned i = 0; i < config->attribute_count; ++i) {
+      ApplyLaunchAttribute((&NotNull(config->attributes))[i], request);
+    }
+    context.Run(context.FindKernel(function), request);
+  });
+}
+
+WARPTUNE_EXPORT Status cuLaunchKernel(Handle function, unsigned grid_x, unsigned grid_y,
+                                      unsigned grid_z, unsigned block_x, unsigned block_y,
+                                      unsigned block_z, unsigned dynamic_shared_bytes,
+                                      Handle stream, void** parameters, void** extra) {
+  const LaunchConfig config{
+      {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, dynamic_shared_bytes, stream};
+  return cuLaunchKernelEx(&config, function, parameters, extra);
+}
+
+}  // namespace warptune::emulator

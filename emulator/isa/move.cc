@@ -1,0 +1,205 @@
+// Moves, and conversions of values and of addresses.
+#include <algorithm>
+#include <cmath>
+
+#include "emulator/isa/float_mode.h"
+#include "emulator/isa/instruction_set.h"
+#include "emulator/isa/lanewise.h"
+#include "emulator/machine/grid.h"
+#include "emulator/machine/memory_access.h"
+
+namespace warptune::emulator {
+namespace {
+
+// Each reading costs this much virtual time, so that a loop that waits on a clock ends soon.
+constexpr uint64_t kCyclesPerClockRead = 4096;
+
+Action DefineClockRead(Decoder& d, Slot result) {
+  const bool nanoseconds = d.TakeOperand().terms[0].name == "%globaltimer";
+  return [=](Warp& w) {
+    w.grid().Idle(kCyclesPerClockRead);
+    uint64_t time = w.grid().cycle();
+    if (nanoseconds) time = time * 1e6 / w.grid().launch().clock_khz;
+    for (const int lane : w.lanes()) w[result][lane] = time;
+  };
+}
+
+Action DefineUnpack(Decoder& d, Type type) {
+  const std::vector<Slot> parts = d.Results(d.PeekOperand().terms.size());
+  const Slot source = d.Source(type);
+  const int bits = type.bytes() * 8 / parts.size();
+  return [=](Warp& w) {
+    for (const int lane : w.lanes()) {
+      const uint64_t value = w[source][lane];
+      for (size_t i = 0; i < parts.size(); ++i) w[parts[i]][lane] = value >> i * bits;
+    }
+  };
+}
+
+Action DefinePack(Decoder& d, Type type, Slot result) {
+  const size_t count = d.PeekOperand().terms.size();
+  const auto bits = static_cast<uint8_t>(type.bytes() * 8 / count);
+  const std::vector<Slot> parts = d.Sources(count, {Type::kBits, bits});
+  return [=](Warp& w) {
+    for (const int lane : w.lanes()) {
+      uint64_t value = 0;
+      for (size_t i = 0; i < count; ++i) value |= (w[parts[i]][lane] & LowBits(bits)) << i * bits;
+      w[result][lane] = value;
+    }
+  };
+}
+
+Action DefineMov(Decoder& d) {
+  d.set_role(Instruction::kCopies);
+  const Type type = d.TakeType();
+  if (d.PeekOperand().terms.size() > 1) return DefineUnpack(d, type);
+  const Slot result = d.Result();
+  const std::vector<Term>& terms = d.PeekOperand().terms;
+  if (terms.size() > 1) return DefinePack(d, type, result);
+  if (!terms.empty() && (terms[0].name == "%clock" || terms[0].name == "%clock64" ||
+                         terms[0].name == "%globaltimer")) {
+    return DefineClockRead(d, result);
+  }
+  const Address value = d.Value(type);
+  return [=](Warp& w) {
+    const uint64_t* in = w[value.base];
+    uint64_t* out = w[result];
+    for (const int lane : w.lanes()) out[lane] = in[lane] + value.offset;
+  };
+}
+
+uint64_t Highest(Type type) { return LowBits(type.bits - type.is_signed()); }
+uint64_t Lowest(Type type) { return type.is_signed() ? ~Highest(type) : 0; }
+
+uint64_t ClampInteger(uint64_t value, Type from, Type to) {
+  if (!from.Less(value, 0)) return std::min(from.Extend(value), Highest(to));
+  return std::max<int64_t>(from.Extend(value), Lowest(to));
+}
+
+uint64_t FloatToInteger(double value, Type from, Type to) {
+  // NaN gives zero, unless 64 bits are involved on either side.
+  if (std::isnan(value)) return from == kF64 || to.bits == 64 ? to.Extend(1UL << (to.bits - 1)) : 0;
+  if (value >= static_cast<double>(Highest(to))) return Highest(to);
+  if (value <= static_cast<double>(static_cast<int64_t>(Lowest(to)))) return Lowest(to);
+  return value < 0 ? static_cast<int64_t>(value) : static_cast<uint64_t>(value);
+}
+
+uint64_t IntegerToFloat(uint64_t value, Type from, const FloatMode& to) {
+  // Each half is exact as a double, so their sum is the only rounding.
+  value = from.Extend(value);
+  const double high = from.is_signed() ? static_cast<double>(static_cast<int32_t>(value >> 32))
+                                       : static_cast<double>(value >> 32);
+  const auto low = static_cast<double>(value & LowBits(32));
+  if (to.type != kF64) return to.Write(NarrowFma(high, 0x1p32, low, Rounding::kNearestEven));
+  if (value == 0) return 0;
+  return to.Write(WithRounding(
+      to.rounding, [](double a, double b, double c) { return a * b + c; }, high, 0x1p32, low));
+}
+
+Action DefineCvt(Decoder& d) {
+  FloatMode to = FloatMode::Take(d);
+  FloatMode from{d.TakeType()};
+  // Here .ftz applies to whichever side is f32.
+  from.flush = to.flush && from.type == kF32;
+  to.flush = to.flush && to.type == kF32;
+  const int integral = d.TakeOneOf({"rni", "rzi", "rmi", "rpi"});
+  const auto read = [=](uint64_t bits, int index) {
+    const double value = from.Read(bits, index);
+    return integral < 0 ? value : RoundToIntegral(value, static_cast<Rounding>(integral));
+  };
+
+  if (!from.type.is_float() && to.type.is_float()) {
+    return Lanewise<1>(d, from.type, [=](uint64_t a) { return IntegerToFloat(a, from.type, to); });
+  }
+  if (!from.type.is_float()) {
+    return Lanewise<1>(d, from.type, [=](uint64_t a) {
+      return to.saturate ? ClampInteger(a, from.type, to.type)
+                         : to.type.Extend(from.type.Extend(a));
+    });
+  }
+  if (!to.type.is_float()) {
+    return Lanewise<1>(d, from.type,
+                       [=](uint64_t a) { return FloatToInteger(read(a, 0), from.type, to.type); });
+  }
+  if (to.type.count > from.type.count) {
+    return Lanewise<2>(d, from.type, [=](uint64_t upper, uint64_t lower) {
+      return to.Write(read(upper, 0), 1) | to.Write(read(lower, 0), 0);
+    });
+  }
+  return Lanewise<1>(d, from.type, [=](uint64_t a) {
+    return to.Write(read(a, 0)) | (to.type.count == 2 ? to.Write(read(a, 1), 1) : 0);
+  });
+}
+
+// Only shared memory has addresses of its own.
+Action DefineCvta(Decoder& d) {
+  const bool to_generic = !d.Take("to");
+  const bool shared = d.TakeSpace() == Space::kShared;
+  const Type type = d.TakeType();
+  const Slot result = d.Result();
+  const Address value = d.Value(type);
+  const uint64_t mask = shared ? LowBits(32) : ~0UL;
+  const uint64_t window = shared && to_generic ? kSharedWindow : 0;
+  return [=](Warp& w) {
+    for (const int lane : w.lanes()) w[result][lane] = (w.Evaluate(value, lane) & mask) + window;
+  };
+}
+
+Action DefineIsspacep(Decoder& d) {
+  const bool whole_cluster = d.Has("shared::cluster");
+  const Space space = d.TakeSpace();
+  if (space == Space::kConst) d.Reject("the emulator keeps constants in global memory");
+  const Slot result = d.Result(), source = d.Source();
+  return [=](Warp& w) {
+    for (const int lane : w.lanes()) {
+      const uint64_t address = w[source][lane];
+      const uint64_t window = address & ~(kWindowBytes - 1);
+      const Space actual = address >> 32 == kSharedWindow >> 32 ? Space::kShared
+                           : window == kLocalWindow             ? Space::kLocal
+                           : window == kParamWindow             ? Space::kParam
+                                                                : Space::kGlobal;
+      const bool reachable = actual != Space::kShared || whole_cluster ||
+                             RankOf(address, w.block()) == w.block().rank();
+      w[result][lane] = actual == space && reachable;
+    }
+  };
+}
+
+Action DefineMapa(Decoder& d) {
+  d.RequireHopper();
+  d.TakeSpace();
+  const Type type = d.TakeType();
+  const Slot result = d.Result();
+  const Address address = d.Value(type);
+  const Slot rank = d.Source();
+  return [=](Warp& w) {
+    for (const int lane : w.lanes()) {
+      const uint64_t tag = static_cast<uint8_t>(w[rank][lane] + 1);
+      w[result][lane] =
+          (w.Evaluate(address, lane) & ~(0xffUL << kSharedRankShift)) | tag << kSharedRankShift;
+    }
+  };
+}
+
+Action DefineGetctarank(Decoder& d) {
+  d.RequireHopper();
+  d.TakeSpace();
+  const Type type = d.TakeType();
+  const Slot result = d.Result();
+  const Address address = d.Value(type);
+  return [=](Warp& w) {
+    for (const int lane : w.lanes()) w[result][lane] = RankOf(w.Evaluate(address, lane), w.block());
+  };
+}
+
+}  // namespace
+
+std::span<const Opcode> MoveOpcodes() {
+  static constexpr Opcode kOpcodes[] = {
+      {"mov", DefineMov},           {"cvt", DefineCvt},   {"cvta", DefineCvta},
+      {"isspacep", DefineIsspacep}, {"mapa", DefineMapa}, {"getctarank", DefineGetctarank},
+  };
+  return kOpcodes;
+}
+
+}  // namespace warptune::emulator

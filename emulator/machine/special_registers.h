@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace warptune::emulator {
+
+class Warp;
+
+// Identifies a register such as %tid.x, whose value is fixed for a thread's life.
+struct SpecialRegister {
+  uint8_t id = 0;
+  uint8_t axis = 0;
+
+  static std::optional<SpecialRegister> Find(std::string_view name);
+  uint64_t Read(const Warp& warp, int lane) const;
+};
+
+}  // namespace warptune::emulator
