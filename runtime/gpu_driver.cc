@@ -56,12 +56,11 @@ GpuDriver::GpuDriver(const std::string& backend)
   }
 }
 
-std::string GpuDriver::Describe() const {
+std::pair<int, int> GpuDriver::Version() const {
   int version = 0;
   Check(driver_version(&version));
-  const int major = is_cuda() ? version / 1000 : version / 10'000'000;
-  const int minor = is_cuda() ? version % 1000 / 10 : version / 100'000 % 100;
-  return fmt::format("{} ({}.{})", library_.path().native(), major, minor);
+  if (is_cuda()) return {version / 1000, version % 1000 / 10};
+  return {version / 10'000'000, version / 100'000 % 100};
 }
 
 int GpuDriver::DeviceCount() const {

@@ -32,8 +32,10 @@ class GpuDriver : public gpu::Functions {
 
   bool is_cuda() const { return backend_ == "cuda"; }
 
-  // Its file and version.
-  std::string Describe() const;
+  fs::path path() const { return library_.path(); }
+
+  // Major and minor.
+  std::pair<int, int> Version() const;
 
   int DeviceCount() const;
   v1::Device DescribeDevice(int ordinal) const;

@@ -8,3 +8,20 @@ warptune_library(manifest
 warptune_library(search
   SOURCES search/space.cc search/strategy.cc
   USES warptune_manifest)
+
+warptune_library(build
+  SOURCES build/binary_cache.cc build/build_stream.cc build/channel.cc build/compile_pool.cc
+          build/failure.cc build/host.cc build/planner.cc build/preamble.cc build/staging.cc
+          build/worker.cc
+  USES warptune_search)
+
+warptune_library(measure
+  SOURCES measure/check.cc measure/lease.cc measure/race.cc measure/rig.cc measure/sampler.cc
+          measure/session.cc measure/verdict.cc
+  USES warptune_build)
+
+# What runs inside the child processes.
+warptune_library(worker
+  SOURCES worker/harness.cc worker/hiprtc.cc worker/host_compiler.cc worker/inputs.cc
+          worker/nvrtc.cc worker/rtc.cc worker/serve.cc worker/test_buffer.cc
+  USES warptune_measure)

@@ -1,0 +1,68 @@
+#include "tuner/build/binary_cache.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/digest.h"
+
+namespace warptune {
+namespace {
+
+// The checksum covers the key too, so an entry under the wrong name is damaged.
+std::string EntryHeader(const std::string& key, std::string_view payload) {
+  return "warptune binary 1 " + KeyBuilder().Add(key, payload).Finish() + "\n";
+}
+
+}  // namespace
+
+std::optional<internal::Binary> BinaryCache::Get(const std::string& key) const {
+  const std::optional<std::string> entry = IsDigest(key) ? ReadFile(folder_ / key) : std::nullopt;
+  if (!entry) return std::nullopt;
+  const std::string payload = entry->substr(entry->find('\n') + 1);
+  internal::Binary binary;
+  if (!entry->starts_with(EntryHeader(key, payload)) || !binary.ParseFromString(payload)) {
+    return std::nullopt;
+  }
+  std::error_code ignored;
+  fs::last_write_time(folder_ / key, fs::file_time_type::clock::now(), ignored);
+  return binary;
+}
+
+void BinaryCache::Put(const std::string& key, const internal::Binary& binary) {
+  const std::string payload = binary.SerializeAsString();
+  const std::string entry = EntryHeader(key, payload) + payload;
+  try {
+    CreateDirectories(folder_);
+    ReplaceFile(folder_ / key, entry);
+  } catch (const Error&) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  if (entry.size() <= room_bytes_) {
+    room_bytes_ -= entry.size();
+  } else {
+    Trim();
+  }
+}
+
+void BinaryCache::Trim() {
+  std::vector<std::tuple<fs::file_time_type, uint64_t, fs::path>> entries;
+  uint64_t total = 0;
+  std::error_code error;
+  for (const fs::directory_entry& file : fs::directory_iterator(folder_, error)) {
+    const uint64_t bytes = file.file_size(error);
+    if (error || !IsDigest(file.path().filename().native())) continue;
+    entries.emplace_back(file.last_write_time(error), bytes, file.path());
+    total += bytes;
+  }
+  // Leaving a tenth free spaces these scans out.
+  room_bytes_ = max_bytes_ / 10;
+  std::ranges::sort(entries);
+  for (const auto& [used, bytes, path] : entries) {
+    if (total <= max_bytes_ - room_bytes_) break;
+    fs::remove(path, error);
+    total -= bytes;
+  }
+}
+
+}  // namespace warptune

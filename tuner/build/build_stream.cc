@@ -1,0 +1,56 @@
+#include "tuner/build/build_stream.h"
+
+#include <algorithm>
+
+#include "runtime/layout.h"
+
+namespace warptune {
+
+internal::Program BuiltPoint::program() const {
+  internal::Program program;
+  *program.mutable_plan() = plan;
+  program.set_code(build.binary.code());
+  return program;
+}
+
+void BuildStream::Add(const Point& point) {
+  Pending& entry = pending_.emplace_back(Pending{point});
+  Recipe recipe;
+  try {
+    Planned planned = PlanPoint(space_, point);
+    for (const v1::Step& step : planned.plan.steps()) {
+      const auto geometry = GeometryOf(step, space_.problem().scope());
+      if (geometry) CheckLimits(*geometry, space_.problem().device());
+    }
+    entry.plan = std::move(planned.plan);
+    recipe = std::move(planned.recipe);
+  } catch (const Error& error) {
+    std::promise<Build> refused;
+    refused.set_value({.failure = MakeFailure(v1::Failure::LAUNCH_ERROR, error.what())});
+    entry.build = refused.get_future();
+    return;
+  }
+  entry.build = pool_.Submit(std::move(recipe), timeout_s_, cancel_.get_token(), [bell = bell_] {
+    const std::lock_guard lock(bell->mutex);
+    bell->rung.notify_all();
+  });
+}
+
+std::optional<BuiltPoint> BuildStream::Next(const std::stop_token& stop) {
+  using namespace std::chrono_literals;
+  auto done = pending_.end();
+  std::unique_lock lock(bell_->mutex);
+  bell_->rung.wait_for(lock, stop, 250ms, [&] {
+    done = std::ranges::find_if(pending_, [](const Pending& entry) {
+      return entry.build.wait_for(0s) == std::future_status::ready;
+    });
+    return done != pending_.end();
+  });
+  ThrowIfStopped(stop);
+  if (done == pending_.end()) return std::nullopt;
+  Pending entry = std::move(*done);
+  pending_.erase(done);
+  return BuiltPoint{std::move(entry.point), std::move(entry.plan), entry.build.get()};
+}
+
+}  // namespace warptune

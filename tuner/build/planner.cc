@@ -1,0 +1,178 @@
+#include "tuner/build/planner.h"
+
+#include "base/digest.h"
+#include "runtime/layout.h"
+#include "tuner/build/preamble.h"
+
+namespace warptune {
+namespace {
+
+// Goes up when the flags that the compilers always get change.
+constexpr const char* kBuildVersion = "1";
+
+Recipe MakeRecipe(const v1::Device& device, Recipe recipe) {
+  recipe.backend = device.backend();
+  recipe.arch = device.arch();
+  recipe.native = device.id() == "cpu";
+  KeyBuilder key;
+  if (recipe.native) key.Add("cpu", device.name()).AddEach("feature", device.features());
+  recipe.key = key.Add("version", kBuildVersion)
+                   .Add("arch", recipe.arch)
+                   .Add("toolchain", device.toolchain())
+                   .AddEach("flag", recipe.flags)
+                   .Add("before", recipe.before)
+                   .Add("sources", recipe.sources->digest)
+                   .Add("after", recipe.after)
+                   .Finish();
+  return recipe;
+}
+
+class Planner {
+ public:
+  Planner(const Problem& problem, const KernelSpace& space, const std::vector<uint32_t>& digits)
+      : problem_(problem), space_(space), all_(space.Bind(digits)), known_(&problem.build_scope()) {
+    for (const auto& [name, value] : all_.entries()) known_.Set(name, value);
+  }
+
+  Planned Run() && {
+    const Kernel& kernel = space_.kernel();
+    plan_.set_alignment(problem_.spec().alignment());
+    for (const std::string& name : kernel.specialize) {
+      known_.Set(name, Fix({Vocabulary::Reference(name), name, kernel.where}));
+    }
+    for (const auto* conditions :
+         {&problem_.source().requirements, &kernel.requirements, &kernel.constraints}) {
+      for (const Formula& condition : *conditions) {
+        AddGuard(Substitute(condition.tree, known_), condition.text);
+      }
+    }
+    for (const Derived& derived : kernel.derived) derived.formula.Evaluate(all_);
+    for (const ArgumentSpec& argument : kernel.arguments) AddArgument(argument);
+    for (const StepSpec& step : kernel.steps) AddStep(step);
+
+    const std::string& backend = problem_.device().backend();
+    Recipe recipe{.before = Preamble(problem_, space_, plan_, known_),
+                  .after = Postamble(backend, plan_),
+                  .sources = kernel.sources};
+    if (kernel.flags.contains(backend)) recipe.flags = kernel.flags.at(backend);
+    recipe = MakeRecipe(problem_.device(), std::move(recipe));
+    plan_.set_build_key(recipe.key);
+    return {std::move(plan_), std::move(recipe)};
+  }
+
+ private:
+  using Exprs = google::protobuf::RepeatedPtrField<v1::Expr>;
+
+  void AddGuard(v1::Expr condition, const std::string& text) {
+    if (condition.op() == v1::Expr::CONSTANT) return;
+    v1::Guard& guard = *plan_.add_guards();
+    *guard.mutable_condition() = std::move(condition);
+    guard.set_text(text);
+  }
+
+  // The value of a formula that a plan cannot leave open. If it varies with the shape, a guard
+  // confines the plan to the shapes where it is the same.
+  Value Fix(const Formula& formula) {
+    Value value = formula.Evaluate(all_);
+    v1::Expr same;
+    same.set_op(v1::Expr::EQUAL);
+    *same.add_operands() = formula.tree;
+    *same.add_operands() = Constant(value);
+    AddGuard(Substitute(same, known_), fmt::format("({}) == {}", formula.text, value.Repr()));
+    return value;
+  }
+
+  v1::Expr LowerSize(const Formula& size, bool used = true) const {
+    if (used && size.EvaluateInteger(all_) < 0) {
+      throw size.where.Complain(fmt::format("\"{}\" is negative", size.text));
+    }
+    return Substitute(size.tree, known_);
+  }
+
+  void LowerSizes(const std::vector<Formula>& sizes, Exprs* lowered, bool used = true) const {
+    for (const Formula& size : sizes) lowered->Add(LowerSize(size, used));
+  }
+
+  const DType& ElementType(const ArgumentSpec& spec) {
+    if (!spec.dtype) return GetDType(problem_.spec().dtype());
+    const std::string name = Fix(*spec.dtype).Text();
+    return *spec.dtype->where.Blame([&] { return &GetDType(name); });
+  }
+
+  void AddArgument(const ArgumentSpec& spec) {
+    const DType& dtype = ElementType(spec);
+    v1::Argument& argument = *plan_.add_arguments();
+    argument.set_name(spec.name);
+    argument.set_kind(spec.kind);
+    argument.set_dtype(std::string(dtype.name));
+    argument.set_absent(spec.when && !Fix(*spec.when).IsTrue());
+    if (argument.absent()) return;
+
+    if (spec.kind == v1::Argument::SCALAR) {
+      const Formula& formula = spec.value ? *spec.value : *spec.example;
+      const Value value = formula.Evaluate(all_);
+      std::byte slot[8];
+      formula.where.Blame([&] { dtype.Store(value, slot); });
+      if (spec.value) *argument.mutable_value() = Substitute(formula.tree, known_);
+    } else if (spec.kind == v1::Argument::TENSOR_MAP) {
+      v1::TensorMapRecipe& map = *argument.mutable_tensor_map();
+      map.set_buffer(spec.mapped_buffer);
+      LowerSizes(spec.box, map.mutable_box());
+      if (spec.swizzle) map.set_swizzle_bytes(Swizzle(*spec.swizzle));
+    } else {
+      LowerSizes(spec.dims, argument.mutable_dims());
+      LowerSizes(spec.strides, argument.mutable_strides());
+      argument.set_zeroed(spec.zeroed);
+      spec.where.Blame([&] { BufferLayout::Of(argument, all_); });
+    }
+  }
+
+  uint32_t Swizzle(const Formula& formula) {
+    Fix(formula);
+    const int64_t bytes = formula.EvaluateInteger(all_);
+    if (bytes != 0 && bytes != 32 && bytes != 64 && bytes != 128) {
+      throw formula.where.Complain(fmt::format("expected 0, 32, 64 or 128, got {}", bytes));
+    }
+    return bytes;
+  }
+
+  void AddStep(const StepSpec& spec) {
+    const bool runs = !spec.when || spec.when->Holds(all_);
+    v1::Step step;
+    if (spec.when) {
+      *step.mutable_when() = Substitute(spec.when->tree, known_);
+      if (step.when().op() == v1::Expr::CONSTANT && !runs) return;
+    }
+    step.set_entry(spec.entry);
+    LowerSizes(spec.grid, step.mutable_grid(), runs);
+    LowerSizes(spec.block, step.mutable_block(), runs);
+    LowerSizes(spec.cluster, step.mutable_cluster(), runs);
+    if (spec.shared_bytes) *step.mutable_shared_bytes() = LowerSize(*spec.shared_bytes, runs);
+    step.mutable_arguments()->Add(spec.arguments.begin(), spec.arguments.end());
+    *plan_.add_steps() = std::move(step);
+  }
+
+  const Problem& problem_;
+  const KernelSpace& space_;
+  Scope all_;    // every name, at this problem
+  Scope known_;  // those that are the same for every launch of the plan
+  v1::LaunchPlan plan_;
+};
+
+}  // namespace
+
+Planned PlanPoint(const Space& space, const Point& point) {
+  return Planner(space.problem(), space.kernels()[point.kernel], point.digits).Run();
+}
+
+Planned PlanReference(const Problem& problem) {
+  return Planner(problem, KernelSpace(problem.source().reference, problem.scope()), {}).Run();
+}
+
+Recipe HoldRecipe(const v1::Device& device) {
+  return MakeRecipe(device, {.before = "#include <warptune/hold.cuh>\n",
+                             .sources = std::make_shared<const Snapshot>(
+                                 Snapshot::OfBuiltinHeader("warptune/hold.cuh"))});
+}
+
+}  // namespace warptune

@@ -1,0 +1,97 @@
+#include "tuner/build/preamble.h"
+
+#include <set>
+
+#include "base/text.h"
+#include "runtime/dtype.h"
+
+namespace warptune {
+namespace {
+
+std::string Define(const std::string& name, const Value& value) {
+  const std::string text = value.is_integer() ? std::to_string(value.AsInteger()) : value.Text();
+  return fmt::format(fmt::runtime(text[0] == '-' ? "#define {} ({})\n" : "#define {} {}\n"), name,
+                     text);
+}
+
+std::string DefineOption(const OptionSpec& option, const Value& chosen) {
+  const std::string name = "OPTION_" + Upper(option.name);
+  std::string text = chosen.is_string() ? "" : Define(name, chosen);
+  for (const Value& value : option.values) {
+    if (value.is_string()) text += Define(name + "_" + Upper(value.Text()), Value(value == chosen));
+  }
+  return text;
+}
+
+std::string DefineParameter(const std::string& name, const Value::List& values,
+                            const Value& chosen) {
+  std::string text = Define(name, chosen);
+  for (const Value& value : values) {
+    if (value.is_string()) text += Define(name + "_" + value.Text(), Value(value == chosen));
+  }
+  return text;
+}
+
+std::string ParameterType(const v1::Argument& argument) {
+  if (argument.kind() == v1::Argument::TENSOR_MAP) return "wt::TensorMap";
+  return "wt::" + argument.dtype() + (argument.kind() == v1::Argument::SCALAR ? "" : "*");
+}
+
+}  // namespace
+
+std::string Preamble(const Problem& problem, const KernelSpace& space, const v1::LaunchPlan& plan,
+                     const Scope& known) {
+  const Kernel& kernel = space.kernel();
+  std::string text;
+  for (const std::string& backend : kBackends) {
+    text += Define("WT_" + Upper(backend), Value(backend == problem.device().backend()));
+  }
+  text += Define("WT_WARP_SIZE", Value(int64_t{problem.device().warp_size()}));
+  text += Define("WT_ALIGNMENT", Value(int64_t{plan.alignment()}));
+  text +=
+      fmt::format("#include <warptune/prelude.cuh>\nusing T = wt::{};\n", problem.spec().dtype());
+
+  for (const v1::Argument& argument : plan.arguments()) {
+    text += fmt::format("using T_{} = wt::{};\n", argument.name(), argument.dtype());
+  }
+  for (const DType& dtype : AllDTypes()) {
+    text += Define("DTYPE_" + Upper(dtype.name), Value(dtype.name == problem.spec().dtype()));
+  }
+  for (const OptionSpec& option : problem.source().options) {
+    text += DefineOption(option, *known.Find(option.name));
+  }
+  for (const std::string& name : kernel.specialize)
+    text += Define("SHAPE_" + name, *known.Find(name));
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    const std::string& name = kernel.parameters[i].name;
+    text += DefineParameter(name, space.values()[i], *known.Find(name));
+  }
+  for (const Derived& derived : kernel.derived) {
+    const v1::Expr folded = Substitute(derived.formula.tree, known);
+    if (folded.op() != v1::Expr::CONSTANT) continue;
+    const Value value(folded.value());
+    if (value.is_number() || IsIdentifier(value.Text())) text += Define(derived.name, value);
+  }
+  return text;
+}
+
+std::string Postamble(const std::string& backend, const v1::LaunchPlan& plan) {
+  std::string text;
+  std::set<std::string> exported;
+  for (const v1::Step& step : plan.steps()) {
+    std::vector<std::string> types;
+    for (const uint32_t index : step.arguments()) {
+      types.push_back(ParameterType(plan.arguments(static_cast<int>(index))));
+    }
+    text += fmt::format(
+        "static_assert(wt::signature::kMatches<decltype({0}), void({1})>,\n"
+        "              \"the manifest passes ({1}) to {0}, which takes something else\");\n",
+        step.entry(), Join(types));
+    if (backend == "cpu" && exported.insert(step.entry()).second) {
+      text += fmt::format("WT_EXPORT_ENTRY({})\n", step.entry());
+    }
+  }
+  return text;
+}
+
+}  // namespace warptune

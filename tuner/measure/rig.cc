@@ -1,0 +1,194 @@
+#include "tuner/measure/rig.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "runtime/layout.h"
+
+namespace warptune {
+namespace {
+
+constexpr double kSetupDeadlineS = 1800;
+constexpr double kMemoryPatienceS = 600;
+constexpr size_t kValidatedPoints = 256;
+
+// The worker's own alarm enforces the timeout of each run. This is for one that defeats it.
+double BackstopS(double timeout_s) { return 120 + 20 * timeout_s; }
+
+internal::Generator ResolveGenerator(const GeneratorSpec& spec, const DType& dtype,
+                                     const Scope& scope) {
+  using internal::Generator;
+  const double reach = spec.kind == Generator::UNIFORM ? 1 : 4;
+  const bool from_zero =
+      spec.kind == Generator::INDICES || dtype.type_class == DType::Class::kUnsigned;
+  Generator generator;
+  generator.set_kind(spec.kind);
+  generator.set_low(spec.low ? spec.low->EvaluateFloat(scope) : from_zero ? 0 : -reach);
+  generator.set_high(spec.high ? spec.high->EvaluateFloat(scope) : reach);
+  if (spec.kind == Generator::INDICES) generator.set_high(generator.high() - 1);
+  if (generator.low() > generator.high()) throw spec.where.Complain("the range is empty");
+  return generator;
+}
+
+internal::BufferRule ResolveRule(const ArgumentSpec& spec, const DType& dtype, const Scope& scope) {
+  internal::BufferRule rule;
+  const GeneratorSpec usual{dtype.is_float() ? internal::Generator::UNIFORM
+                                             : internal::Generator::INTEGERS};
+  for (const GeneratorSpec& input : spec.inputs.empty() ? std::vector{usual} : spec.inputs) {
+    *rule.add_inputs() = ResolveGenerator(input, dtype, scope);
+  }
+  const auto tolerance = [&](const Formula& formula) {
+    const double value = formula.EvaluateFloat(scope);
+    if (value < 0) throw formula.where.Complain("is negative");
+    return value;
+  };
+  rule.set_relative_tolerance(spec.relative_tolerance ? tolerance(*spec.relative_tolerance)
+                                                      : dtype.relative_tolerance);
+  if (spec.absolute_tolerance) rule.set_absolute_tolerance(tolerance(*spec.absolute_tolerance));
+  return rule;
+}
+
+// All of a Setup but the code.
+internal::Setup DescribeSetup(const Problem& problem, const v1::LaunchPlan& reference) {
+  internal::Setup setup;
+  setup.set_cache(problem.spec().cache());
+  *setup.mutable_reference()->mutable_plan() = reference;
+  for (const auto& [name, value] : problem.scope().entries()) {
+    (*setup.mutable_scope())[name] = value.ToProto();
+  }
+  for (int i = 0; const ArgumentSpec& spec : problem.source().arguments) {
+    const v1::Argument& argument = reference.arguments(i++);
+    if (!IsCallerBuffer(argument)) continue;
+    (*setup.mutable_rules())[spec.name] =
+        ResolveRule(spec, GetDType(argument.dtype()), problem.scope());
+  }
+  return setup;
+}
+
+// What the worker allocates on the device, before any candidate's workspace.
+double NeededBytes(const Problem& problem, const internal::Setup& setup) {
+  const v1::LaunchPlan& plan = setup.reference().plan();
+  int input_sets = 1;
+  for (const auto& entry : setup.rules())
+    input_sets = std::max(input_sets, entry.second.inputs_size());
+  double bytes = static_cast<double>(WorkspaceLayout::Of(plan, problem.scope()).bytes);
+  for (const v1::Argument& argument : plan.arguments()) {
+    if (!IsCallerBuffer(argument)) continue;
+    int copies = argument.kind() == v1::Argument::INOUT ? 2 : 1;
+    // On the CPU, the host's copies of each input set and its answer share the same memory.
+    if (problem.device().backend() == "cpu" || problem.device().emulated()) {
+      copies += 1 + input_sets * (argument.kind() == v1::Argument::IN ? 1 : 2);
+    }
+    bytes += static_cast<double>(BufferLayout::Of(argument, problem.scope()).bytes) * copies;
+  }
+  return bytes;
+}
+
+// After these the worker's memory or its GPU context cannot be trusted.
+bool DamagesWorker(const internal::Reply& reply) {
+  const v1::Failure::Kind kind = reply.failure().kind();
+  return kind == v1::Failure::CRASH || kind == v1::Failure::TIMEOUT ||
+         kind == v1::Failure::OUT_OF_BOUNDS;
+}
+
+}  // namespace
+
+void Validate(const Space& space) {
+  const Problem& problem = space.problem();
+  space.RequirePoints();
+  const double needed = NeededBytes(problem, DescribeSetup(problem, PlanReference(problem).plan));
+  const auto memory = static_cast<double>(problem.device().memory_bytes());
+  if (needed > memory) {
+    throw InvalidInput("shape: the problem is too big for {}: tuning needs {} of its {}",
+                       problem.device().id(), FormatBytes(needed), FormatBytes(memory));
+  }
+  for (const auto& rate : {problem.source().flops, problem.source().bytes}) {
+    if (rate) rate->EvaluateFloat(problem.scope());
+  }
+  Random random(0);
+  for (const Point& point : space.KernelDefaults()) PlanPoint(space, point);
+  for (const Point& point : space.Sample(kValidatedPoints, random)) PlanPoint(space, point);
+}
+
+Rig::Rig(const Problem& problem, CompilePool& pool, double timeout_s,
+         std::function<void()> waiting_for_memory, std::stop_token stop)
+    : problem_(problem),
+      pool_(pool),
+      timeout_s_(timeout_s),
+      waiting_for_memory_(std::move(waiting_for_memory)),
+      stop_(std::move(stop)) {}
+
+internal::Reply Rig::Run(Mode mode, const BuiltPoint& built, double best_us) {
+  internal::Reply reply;
+  if (built.build.failure) {
+    *reply.mutable_failure() = *built.build.failure;
+    return reply;
+  }
+  internal::Request request;
+  internal::Run& run = *request.mutable_run();
+  run.set_mode(mode);
+  *run.mutable_program() = built.program();
+  run.set_timeout_s(timeout_s_);
+  run.set_best_us(best_us);
+
+  // A CPU kernel shares its worker's memory, so a crash may be an earlier candidate's doing.
+  const bool inherited = worker_ != nullptr && problem_.device().backend() == "cpu";
+  reply = Call(request);
+  if (inherited && reply.failure().kind() == v1::Failure::CRASH) reply = Call(request);
+  if (reply.failure().kind() == v1::Failure::TIMEOUT)
+    reply.mutable_failure()->set_limit_s(timeout_s_);
+  return reply;
+}
+
+internal::Reply Rig::Call(const internal::Request& request) {
+  if (!worker_) StartWorker();
+  std::optional<CompilePool::Pause> pause;
+  if (problem_.device().backend() == "cpu") pause.emplace(pool_, stop_);
+  internal::Reply reply = worker_->Call(request, BackstopS(timeout_s_), stop_);
+  if (DamagesWorker(reply)) worker_.reset();
+  return reply;
+}
+
+void Rig::StartWorker() {
+  const Location& where = problem_.source().reference.where;
+  if (!setup_) {
+    const Planned reference = PlanReference(problem_);
+    const Build build = pool_.Get(reference.recipe, stop_);
+    if (build.failure) throw where.Complain("does not compile:\n" + build.failure->message());
+    setup_ = DescribeSetup(problem_, reference.plan);
+    setup_->mutable_reference()->set_code(build.binary.code());
+    if (problem_.device().backend() != "cpu") {
+      const Build hold = pool_.Get(HoldRecipe(problem_.device()), stop_);
+      if (hold.failure) throw Failed("the timer does not compile: {}", hold.failure->message());
+      setup_->set_hold_code(hold.binary.code());
+    }
+  }
+
+  worker_ = std::make_unique<Worker>(pool_.host().program());
+  AwaitMemory();
+  internal::Request request;
+  *request.mutable_setup() = *setup_;
+  const internal::Reply reply = worker_->Call(request, kSetupDeadlineS, stop_);
+  if (reply.has_failure()) {
+    throw Failed("{}", where.Complain("failed: " + reply.failure().message()).what());
+  }
+}
+
+void Rig::AwaitMemory() {
+  const std::string& device = problem_.device().id();
+  const double needed = NeededBytes(problem_, *setup_);
+  internal::Request request;
+  request.mutable_open()->set_device(device);
+  for (const Stopwatch waited;; SleepFor(std::chrono::milliseconds(500), stop_)) {
+    const internal::Reply reply = worker_->Call(request, kSetupDeadlineS, stop_);
+    if (reply.has_failure()) throw Unavailable("{}: {}", device, reply.failure().message());
+    if (static_cast<double>(reply.free_bytes()) >= needed) return;
+    if (waited.elapsed_s() > kMemoryPatienceS) {
+      throw Unavailable("{} has only {} free, and tuning needs {}", device,
+                        FormatBytes(reply.free_bytes()), FormatBytes(needed));
+    }
+    waiting_for_memory_();
+  }
+}
+
+}  // namespace warptune

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "tuner/build/build_stream.h"
+
+namespace warptune {
+
+// Throws InvalidInput for all that can be known to be wrong without running anything: an empty
+// space, a formula that fails for the reference or for a sample of points, a problem that is too
+// big for the device.
+void Validate(const Space& space);
+
+// For one run of one candidate.
+inline double DefaultTimeoutS(const v1::Device& device) { return device.emulated() ? 600 : 5; }
+
+// Runs candidates for one problem in a worker process, and replaces the worker when one of them may
+// have damaged it. For one thread.
+class Rig {
+ public:
+  using Mode = internal::Run::Mode;
+
+  // `waiting_for_memory` is called now and then while the device has too little free.
+  Rig(const Problem& problem, CompilePool& pool, double timeout_s,
+      std::function<void()> waiting_for_memory, std::stop_token stop);
+
+  // A timing or a failure. Throws if the reference fails, or the device is unusable.
+  internal::Reply Run(Mode mode, const BuiltPoint& built, double best_us = 0);
+
+ private:
+  void StartWorker();
+  void AwaitMemory();
+  internal::Reply Call(const internal::Request& request);
+
+  const Problem& problem_;
+  CompilePool& pool_;
+  double timeout_s_;
+  std::function<void()> waiting_for_memory_;
+  std::stop_token stop_;
+  std::optional<internal::Setup> setup_;
+  std::unique_ptr<Worker> worker_;
+};
+
+}  // namespace warptune

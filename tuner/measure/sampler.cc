@@ -1,0 +1,103 @@
+#include "tuner/measure/sampler.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace warptune {
+namespace {
+
+double Total(const std::vector<double>& values) {
+  return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
+double RelativeDeviation(std::span<const double> values) {
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / values.size();
+  double squares = 0;
+  for (const double value : values) squares += (value - mean) * (value - mean);
+  return mean > 0 ? std::sqrt(squares / values.size()) / mean : 0;
+}
+
+bool IsEnough(const std::vector<double>& times_us, const SamplingPolicy& policy) {
+  const int count = static_cast<int>(times_us.size());
+  if (count < policy.min_samples) return count >= 3 && Total(times_us) >= policy.patience_us;
+  if (count >= policy.max_samples || Total(times_us) >= policy.sampling_us) return true;
+  const double deviation = RelativeDeviation(times_us);
+  const double halfway = RelativeDeviation(std::span(times_us).first(count / 2));
+  const bool settled =
+      count >= 3 * policy.min_samples && std::abs(deviation - halfway) < deviation / 10;
+  return deviation < policy.target_deviation || settled;
+}
+
+bool IsLosing(const std::vector<double>& probes_us, const SamplingPolicy& policy, double best_us) {
+  if (best_us <= 0 || probes_us.empty()) return false;
+  const double fastest_us = std::ranges::min(probes_us);
+  return fastest_us > std::max(policy.hopeless_ratio * best_us, policy.hopeless_us) ||
+         (std::ssize(probes_us) >= policy.probes && fastest_us > policy.losing_ratio * best_us);
+}
+
+}  // namespace
+
+v1::Timing Sampler::Measure(const std::function<Sample()>& run, const SamplingPolicy& policy,
+                            double best_us) {
+  v1::Timing timing;
+  std::vector<double> clean_us, all_us;
+  const auto take = [&] {
+    const Sample sample = run();
+    peak_clock_mhz_ = std::max(peak_clock_mhz_, sample.contended ? 0 : sample.clock_mhz);
+    all_us.push_back(sample.time_us);
+    if (sample.contended) {
+      timing.set_contended_samples(timing.contended_samples() + 1);
+    } else if (sample.clock_mhz < policy.throttled_clock * peak_clock_mhz_) {
+      timing.set_throttled_samples(timing.throttled_samples() + 1);
+      cool_down_();
+    } else {
+      clean_us.push_back(sample.time_us);
+    }
+    return sample.time_us;
+  };
+
+  double level_us = INFINITY;
+  for (int steady = 0; steady < policy.steady_runs && Total(all_us) < policy.warmup_us;) {
+    const double time_us = take();
+    const bool gained = time_us < level_us * (1 - policy.warmup_gain);
+    if (gained) level_us = time_us;
+    steady = gained ? 0 : steady + 1;
+    // One that is still getting faster may yet catch up, unless it is hopeless.
+    if ((!gained || all_us.size() == 1) && IsLosing(clean_us, policy, best_us)) {
+      timing.MergeFrom(Summarize(clean_us));
+      timing.set_rejected_early(true);
+      return timing;
+    }
+  }
+
+  timing.Clear();
+  clean_us.clear();
+  all_us.clear();
+  // On a device that is always disturbed, a marked answer is better than none.
+  const auto gave_up = [&] {
+    return std::ssize(all_us) - std::ssize(clean_us) >= 3 * policy.min_samples ||
+           (all_us.size() >= 6 && Total(all_us) >= 2 * policy.patience_us);
+  };
+  while (!IsEnough(clean_us, policy) && !gave_up()) take();
+  timing.MergeFrom(Summarize(clean_us.size() >= 3 ? clean_us : all_us));
+  return timing;
+}
+
+v1::Timing Summarize(std::vector<double> times_us) {
+  std::ranges::sort(times_us);
+  const auto quantile = [&](double share) {
+    const double position = share * static_cast<double>(times_us.size() - 1);
+    const auto below = static_cast<size_t>(position);
+    return std::lerp(times_us[below], times_us[std::min(below + 1, times_us.size() - 1)],
+                     position - static_cast<double>(below));
+  };
+  v1::Timing timing;
+  timing.set_median_us(quantile(0.5));
+  timing.set_min_us(times_us.front());
+  timing.set_spread_us(quantile(0.75) - quantile(0.25));
+  timing.set_samples(times_us.size());
+  return timing;
+}
+
+}  // namespace warptune

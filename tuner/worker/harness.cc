@@ -1,0 +1,164 @@
+#include "tuner/worker/harness.h"
+
+#include <sys/time.h>
+
+#include <algorithm>
+#include <thread>
+
+namespace warptune {
+namespace {
+
+// Enough for all the entrants of a race.
+constexpr size_t kLoadedModules = 8;
+
+// Ends the process, unless it is destroyed in time. 0 is no limit.
+class Alarm {
+ public:
+  explicit Alarm(double seconds) { Set(seconds > 0 ? std::max(seconds, 1e-6) : 0); }
+  Alarm(const Alarm&) = delete;
+  ~Alarm() { Set(0); }
+
+ private:
+  static void Set(double seconds) {
+    const auto us = static_cast<int64_t>(seconds * 1e6);
+    const itimerval timer{.it_value = {us / 1'000'000, us % 1'000'000}};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+  }
+};
+
+// A plan's scratch memory, with guard zones around each part.
+class TestWorkspace {
+ public:
+  TestWorkspace(Device& device, const v1::LaunchPlan& plan, const Scope& scope)
+      : device_(device),
+        layout_(WorkspaceLayout::Of(plan, scope, GuardBytes(device.info()))),
+        memory_(device.Allocate(layout_.bytes)) {}
+
+  std::byte* data() const { return memory_.get(); }
+
+  // Its contents become NaN, so a kernel that counts on them fails.
+  void Reset() {
+    device_.Fill(data(), kGuardByte, layout_.bytes);
+    for (size_t i = 0; i < layout_.sizes.size(); ++i) {
+      if (layout_.sizes[i] > 0) device_.Fill(data() + layout_.offsets[i], 0xff, layout_.sizes[i]);
+    }
+  }
+
+  void CheckBounds() {
+    int64_t checked = 0;
+    for (size_t i = 0; i < layout_.sizes.size(); ++i) {
+      if (layout_.sizes[i] == 0) continue;
+      RequireUntouched(checked, layout_.offsets[i]);
+      checked = layout_.offsets[i] + layout_.sizes[i];
+    }
+    RequireUntouched(checked, layout_.bytes);
+  }
+
+ private:
+  static constexpr uint8_t kGuardByte = 0x3c;
+
+  void RequireUntouched(int64_t from, int64_t to) {
+    std::vector<std::byte> guard(to - from);
+    device_.Download(guard, data() + from);
+    if (std::ranges::count(guard, std::byte{kGuardByte}) != to - from) {
+      throw KernelError(v1::Failure::OUT_OF_BOUNDS, "wrote outside its workspace");
+    }
+  }
+
+  Device& device_;
+  WorkspaceLayout layout_;
+  Allocation memory_;
+};
+
+}  // namespace
+
+struct Harness::Trial {
+  TestWorkspace workspace;
+  Launch launch;
+  double timeout_s;
+};
+
+Harness::Harness(Device& device, const internal::Setup& setup)
+    : device_(device),
+      cache_(setup.cache()),
+      sampler_([] { std::this_thread::sleep_for(std::chrono::milliseconds(20)); }) {
+  if (!setup.hold_code().empty()) device_.UseHoldKernel(setup.hold_code());
+  for (const auto& [name, value] : setup.scope()) bindings_.scope.Set(name, Value(value));
+  for (const auto& entry : setup.rules()) {
+    input_sets_ = std::max(input_sets_, entry.second.inputs_size());
+  }
+  const v1::LaunchPlan& plan = setup.reference().plan();
+  for (const v1::Argument& argument : plan.arguments()) {
+    if (!IsCallerBuffer(argument)) continue;
+    buffers_.emplace_back(device_, argument, bindings_.scope, setup.rules().at(argument.name()),
+                          plan.alignment(), input_sets_);
+    bindings_.buffers[argument.name()] = buffers_.back().data();
+  }
+  bindings_.workspace_gap_bytes = GuardBytes(device_.info());
+
+  Trial reference = Bind(setup.reference(), 0);
+  for (int set = 0; set < input_sets_; ++set) {
+    RunOnce(reference, set);
+    for (TestBuffer& buffer : buffers_) buffer.LearnAnswer(set);
+  }
+}
+
+v1::Timing Harness::Run(const internal::Run& run) {
+  Trial trial = Bind(run.program(), run.timeout_s());
+  // An emulator's time is a count of instructions, which one run tells as well as many.
+  const bool timed = !device_.info().emulated() && run.mode() != internal::Run::VERIFY;
+  if (timed && run.mode() == internal::Run::LAP) return Measure(trial, kLapPolicy, 0);
+
+  v1::Timing timing = Summarize({Verify(trial, 0).time_us});
+  if (timed) timing = Measure(trial, {}, run.best_us());
+  // A clear loser is verified in full if it ever reaches a race.
+  if (timing.rejected_early()) return timing;
+  for (int set = 1; set < input_sets_; ++set) Verify(trial, set);
+  // Once more, for a kernel that is right only the first time.
+  if (timed) Verify(trial, 0);
+  return timing;
+}
+
+Module& Harness::Load(const internal::Program& program) {
+  const std::string& key = program.plan().build_key();
+  for (const auto& [loaded, module] : modules_) {
+    if (loaded == key) return *module;
+  }
+  if (modules_.size() == kLoadedModules) modules_.pop_front();
+  return *modules_.emplace_back(key, device_.Load(program.code())).second;
+}
+
+Harness::Trial Harness::Bind(const internal::Program& program, double timeout_s) {
+  // Loading runs a CPU kernel's static constructors, or has a driver compile PTX.
+  const Alarm alarm(timeout_s > 0 ? timeout_s + 60 : 0);
+  TestWorkspace workspace(device_, program.plan(), bindings_.scope);
+  bindings_.workspace = workspace.data();
+  Launch launch(device_, Load(program), program.plan(), bindings_);
+  return {std::move(workspace), std::move(launch), timeout_s};
+}
+
+Sample Harness::RunOnce(Trial& trial, int set) {
+  for (TestBuffer& buffer : buffers_) buffer.Reset(set);
+  trial.workspace.Reset();
+  const Alarm alarm(trial.timeout_s);
+  return device_.Time([&] { trial.launch.Enqueue(); }, v1::WARM);
+}
+
+Sample Harness::Verify(Trial& trial, int set) {
+  const Sample sample = RunOnce(trial, set);
+  trial.workspace.CheckBounds();
+  for (TestBuffer& buffer : buffers_) buffer.CheckBounds(set);
+  for (const TestBuffer& buffer : buffers_) buffer.CheckAnswer(set);
+  return sample;
+}
+
+v1::Timing Harness::Measure(Trial& trial, const SamplingPolicy& policy, double best_us) {
+  const auto run = [&] {
+    for (TestBuffer& buffer : buffers_) buffer.Rewind();
+    const Alarm alarm(trial.timeout_s);
+    return device_.Time([&] { trial.launch.Enqueue(); }, cache_);
+  };
+  return sampler_.Measure(run, policy, best_us);
+}
+
+}  // namespace warptune

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "runtime/launch.h"
+#include "tuner/measure/sampler.h"
+#include "tuner/worker/test_buffer.h"
+
+namespace warptune {
+
+// One problem set up on a device, on which candidates are verified and timed. A candidate's fault
+// is thrown as a KernelError, except that a run over its timeout ends the process with SIGALRM.
+class Harness {
+ public:
+  // Runs the reference on every input set.
+  Harness(Device& device, const internal::Setup& setup);
+
+  v1::Timing Run(const internal::Run& run);
+
+ private:
+  struct Trial;
+
+  Module& Load(const internal::Program& program);
+  Trial Bind(const internal::Program& program, double timeout_s);
+  Sample RunOnce(Trial& trial, int set);
+  Sample Verify(Trial& trial, int set);
+  v1::Timing Measure(Trial& trial, const SamplingPolicy& policy, double best_us);
+
+  Device& device_;
+  v1::CacheMode cache_;
+  int input_sets_ = 1;
+  Bindings bindings_;
+  std::vector<TestBuffer> buffers_;
+  std::deque<std::pair<std::string, std::unique_ptr<Module>>> modules_;  // the last few, by key
+  Sampler sampler_;
+};
+
+}  // namespace warptune

@@ -1,0 +1,42 @@
+#include "base/text.h"
+#include "runtime/gpu_driver.h"
+#include "tuner/worker/rtc.h"
+
+namespace warptune {
+namespace {
+
+std::vector<std::string> HiprtcPaths() {
+  if (const std::string chosen = Environment("WARPTUNE_HIPRTC"); !chosen.empty()) return {chosen};
+  // Until ROCm 5.3, hiprtc was part of the runtime.
+  std::vector<std::string> paths = RocmLibraryPaths("hiprtc");
+  for (const std::string& path : RocmLibraryPaths("amdhip64")) paths.push_back(path);
+  return paths;
+}
+
+class Hiprtc final : public RtcCompiler {
+ public:
+  explicit Hiprtc(const std::vector<std::string>& candidates)
+      : RtcCompiler(Vendor::kAmd, candidates) {}
+
+  // hiprtcVersion is the same in every release, so the file's name has to tell.
+  std::string Toolchain() const override {
+    const std::string file = library_.path().filename();
+    const size_t at = file.find(".so.");
+    return "hiprtc " + (at == std::string::npos ? file : file.substr(at + 4));
+  }
+
+  internal::Binary Compile(const internal::Compile& request) const override {
+    const bool old = Toolchain().starts_with("hiprtc 5");
+    const std::string target = (old ? "--gpu-architecture=" : "--offload-arch=") + request.arch();
+    return Run(MainSource(request), CompilerFlags({target, "-std=c++17", "-O3"}, request),
+               Output::kMachineCode);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> LoadHiprtc(const std::string& path) {
+  return std::make_unique<Hiprtc>(path.empty() ? HiprtcPaths() : std::vector{path});
+}
+
+}  // namespace warptune

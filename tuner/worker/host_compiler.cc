@@ -1,0 +1,77 @@
+#include <cstdlib>
+
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "runtime/device.h"
+#include "tuner/worker/compiler.h"
+
+namespace warptune {
+namespace {
+
+#if defined(__aarch64__)
+constexpr const char* kNativeFlag = "-mcpu=native";
+#else
+constexpr const char* kNativeFlag = "-march=native";
+#endif
+
+class HostCompiler final : public Compiler {
+ public:
+  explicit HostCompiler(std::string command) : command_(std::move(command)) {
+    const CommandResult result = RunCommand({command_, "--version"});
+    const std::vector<std::string> lines = Split(result.output, "\n");
+    if (result.status != 0 || lines.empty()) throw Unavailable("`{} --version` fails", command_);
+    // GCC starts with the name that it was called by.
+    const std::string& first = lines.front();
+    const size_t space = first.find(" (");
+    version_ = space < first.find("clang") ? "gcc" + first.substr(space) : first;
+  }
+
+  std::string path() const override { return command_; }
+  std::string Toolchain() const override { return Printable(version_); }
+
+  internal::Binary Compile(const internal::Compile& request) const override {
+    // These would add headers that no key covers.
+    unsetenv("CPATH");
+    unsetenv("CPLUS_INCLUDE_PATH");
+
+    const fs::path folder = request.directory();
+    // Unique symbols would keep every variant loaded, and shared with the next.
+    std::vector<std::string> command = CompilerFlags(
+        {command_, "-std=c++17", "-O3", request.native() ? kNativeFlag : "-march=" + request.arch(),
+         "-ffp-contract=fast", "-fno-math-errno", "-fvisibility=hidden", "-fPIC", "-shared",
+         "-pipe", "-Wno-psabi"},
+        request);
+    command.insert(command.end(), {"-o", folder / "kernel.so", "-x", "c++", folder / "main.cu"});
+    const CommandResult result = RunCommand(command);
+    if (result.status != 0) {
+      throw KernelError(v1::Failure::COMPILE_ERROR,
+                        result.output.empty() ? DescribeWaitStatus(result.status) : result.output);
+    }
+    internal::Binary binary;
+    binary.set_code(ReadFile(folder / "kernel.so").value_or(""));
+    binary.set_log(result.output);
+    return binary;
+  }
+
+ private:
+  std::string command_;
+  std::string version_;
+};
+
+}  // namespace
+
+std::unique_ptr<Compiler> LoadHostCompiler(const std::string& path) {
+  const std::string chosen = path.empty() ? Environment("WARPTUNE_CXX") : path;
+  if (!chosen.empty()) return std::make_unique<HostCompiler>(chosen);
+  for (const char* command : {"g++", "clang++"}) {
+    try {
+      return std::make_unique<HostCompiler>(command);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  throw Unavailable("neither g++ nor clang++ runs; install one, or set WARPTUNE_CXX");
+}
+
+}  // namespace warptune

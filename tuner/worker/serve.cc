@@ -1,0 +1,143 @@
+#include "tuner/worker/serve.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+#include <optional>
+#include <thread>
+
+#include "base/process.h"
+#include "base/text.h"
+#include "runtime/cpu_info.h"
+#include "runtime/gpu_driver.h"
+#include "tuner/build/channel.h"
+#include "tuner/build/failure.h"
+#include "tuner/worker/compiler.h"
+#include "tuner/worker/harness.h"
+
+namespace warptune {
+namespace {
+
+std::unique_ptr<Compiler> LoadCompiler(const std::string& backend, const std::string& path,
+                                       int driver_major = 0) {
+  if (backend == "cuda") return LoadNvrtc(path, driver_major);
+  return backend == "hip" ? LoadHiprtc(path) : LoadHostCompiler(path);
+}
+
+internal::BackendReport Probe(const internal::Probe& probe) {
+  internal::BackendReport report;
+  report.set_backend(probe.backend());
+  int driver_major = 0;
+  if (probe.backend() == "cpu") {
+    *report.add_devices() = DescribeCpu();
+    report.set_driver("built in");
+  } else {
+    try {
+      const GpuDriver driver(probe.backend());
+      const auto [major, minor] = driver.Version();
+      driver_major = major;
+      report.set_driver(fmt::format("{} ({}.{})", driver.path().native(), major, minor));
+      for (int i = 0; i < driver.DeviceCount(); ++i)
+        *report.add_devices() = driver.DescribeDevice(i);
+    } catch (const Error& error) {
+      report.set_driver(Printable(error.what()));
+    }
+  }
+  if (report.devices().empty() && !probe.always_find_compiler()) return report;
+
+  try {
+    const auto compiler = LoadCompiler(probe.backend(), "", driver_major);
+    report.set_toolchain(compiler->Toolchain());
+    report.set_compiler(compiler->path());
+  } catch (const Error& error) {
+    report.set_compiler(Printable(error.what()));
+  }
+  for (v1::Device& device : *report.mutable_devices()) device.set_toolchain(report.toolchain());
+  return report;
+}
+
+class RequestHandler {
+ public:
+  internal::Reply Handle(const internal::Request& request) {
+    internal::Reply reply;
+    try {
+      Dispatch(request, reply);
+    } catch (const KernelError& error) {
+      *reply.mutable_failure() = MakeFailure(error.kind(), error.what());
+    } catch (const std::bad_alloc&) {
+      *reply.mutable_failure() =
+          MakeFailure(v1::Failure::OUT_OF_MEMORY, "the host is out of memory");
+    } catch (const std::exception& error) {
+      reply.set_error(Printable(error.what()));
+    }
+    return reply;
+  }
+
+ private:
+  void Dispatch(const internal::Request& request, internal::Reply& reply) {
+    if (request.has_probe()) {
+      *reply.mutable_report() = Probe(request.probe());
+    } else if (request.has_compile()) {
+      *reply.mutable_binary() = Compile(request.compile());
+    } else if (request.has_open()) {
+      if (!device_) device_ = OpenDevice(request.open().device());
+      reply.set_free_bytes(device_->FreeBytes());
+    } else if (request.has_setup()) {
+      harness_.emplace(*device_, request.setup());
+    } else {
+      *reply.mutable_timing() = harness_.value().Run(request.run());
+    }
+  }
+
+  internal::Binary Compile(const internal::Compile& request) {
+    // The parent removes this folder, and with it whatever a killed compiler leaves.
+    setenv("TMPDIR", request.directory().c_str(), 1);
+    std::unique_ptr<Compiler>& compiler = compilers_[request.backend()];
+    if (!compiler) compiler = LoadCompiler(request.backend(), request.compiler());
+    internal::Binary binary = compiler->Compile(request);
+    binary.set_log(Printable(binary.log(), 1 << 16));
+    return binary;
+  }
+
+  std::map<std::string, std::unique_ptr<Compiler>> compilers_;
+  std::unique_ptr<Device> device_;
+  std::optional<Harness> harness_;
+};
+
+// Ends this process and all that it started, whatever they are doing, when the parent has gone.
+void FollowParent() {
+  prctl(PR_SET_PDEATHSIG, SIGCONT);  // A suspended worker has to wake in order to notice.
+  std::thread([] {
+    pollfd channel{Process::kChannelFd, POLLRDHUP, 0};
+    TEMP_FAILURE_RETRY(poll(&channel, 1, -1));
+    kill(-getpid(), SIGKILL);
+  }).detach();
+}
+
+}  // namespace
+
+void ServeAsWorker() {
+  prctl(PR_SET_NAME, "warptune-worker");
+  // Candidates crash as a matter of course.
+  const rlimit no_core_files{};
+  setrlimit(RLIMIT_CORE, &no_core_files);
+  fcntl(Process::kChannelFd, F_SETFD, FD_CLOEXEC);
+  FollowParent();
+
+  RequestHandler handler;
+  MessageReader reader;
+  for (internal::Request request;;) {
+    const MessageReader::Status status = reader.Read(Process::kChannelFd, request);
+    if (status == MessageReader::Status::kClosed) _exit(0);
+    if (status == MessageReader::Status::kComplete) {
+      SendMessage(Process::kChannelFd, handler.Handle(request));
+    }
+  }
+}
+
+}  // namespace warptune

@@ -1,0 +1,221 @@
+#include "tuner/worker/test_buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/digest.h"
+#include "base/text.h"
+#include "runtime/cpu_device.h"
+#include "tuner/worker/inputs.h"
+
+namespace warptune {
+namespace {
+
+// All ones is a NaN in every float format, and not the one that arithmetic makes.
+std::byte PoisonByte(const DType& dtype) { return std::byte(dtype.is_float() ? 0xff : 0xa5); }
+
+bool Agrees(double got, double want, double absolute, double relative) {
+  if (std::isfinite(want)) return std::abs(got - want) <= absolute + relative * std::abs(want);
+  return got == want || (std::isnan(got) && std::isnan(want));
+}
+
+// The byte ranges that hold elements, in order of address.
+std::vector<std::pair<int64_t, int64_t>> ExtentsOf(BufferLayout layout) {
+  if (layout.bytes == 0) return {};
+  std::vector<std::pair<int64_t, int64_t>> axes;  // stride, size
+  axes.reserve(layout.dims.size());
+  for (size_t i = 0; i < layout.dims.size(); ++i)
+    axes.emplace_back(layout.strides[i], layout.dims[i]);
+  std::ranges::sort(axes, std::greater());
+  for (size_t i = 0; i < axes.size(); ++i) std::tie(layout.strides[i], layout.dims[i]) = axes[i];
+
+  std::vector<std::pair<int64_t, int64_t>> extents = {{0, 0}};
+  layout.ForEachElement([&](int64_t offset) {
+    if (offset != extents.back().second) extents.emplace_back(offset, offset);
+    extents.back().second += layout.dtype->bytes;
+  });
+  std::ranges::sort(extents);
+  return extents;
+}
+
+// Counts elements of one kind, and remembers the first.
+struct Tally {
+  int64_t count = 0, position = 0, offset = 0;
+
+  void Add(int64_t at_position, int64_t at_offset) {
+    if (count++ > 0) return;
+    position = at_position;
+    offset = at_offset;
+  }
+};
+
+}  // namespace
+
+TestBuffer::TestBuffer(Device& device, const v1::Argument& argument, const Scope& scope,
+                       internal::BufferRule rule, uint32_t alignment, int input_sets)
+    : device_(device),
+      name_(argument.name()),
+      kind_(argument.kind()),
+      layout_(BufferLayout::Of(argument, scope)),
+      rule_(std::move(rule)),
+      // A buffer of a lower alignment class really is no better aligned.
+      offset_(GuardBytes(device.info()) +
+              (alignment < 16 ? std::max<size_t>(alignment, layout_.dtype->bytes) : 0)),
+      total_bytes_(offset_ + layout_.bytes + GuardBytes(device.info())),
+      memory_(device.Allocate(total_bytes_)),
+      seen_(total_bytes_) {
+  for (int set = 0; set < input_sets; ++set) initial_.push_back(MakeInitial(set));
+  if (is_output()) extents_ = ExtentsOf(layout_);
+  if (kind_ == v1::Argument::INOUT) {
+    pristine_ = device_.Allocate(layout_.bytes);
+    device_.Upload(pristine_.get(),
+                   {initial_[0].get() + offset_, static_cast<size_t>(layout_.bytes)});
+  }
+}
+
+Allocation TestBuffer::MakeInitial(int set) const {
+  Random random(std::stoull(Digest(name_).substr(0, 16), nullptr, 16) + set);
+  Allocation image = MapPages(total_bytes_);
+  GenerateGuard(*layout_.dtype, random, {image.get(), total_bytes_});
+  std::byte* const elements = image.get() + offset_;
+  if (kind_ == v1::Argument::OUT) {
+    layout_.ForEachElement([&](int64_t offset) {
+      std::fill_n(elements + offset, layout_.dtype->bytes, PoisonByte(*layout_.dtype));
+    });
+  } else {
+    GenerateInput(rule_.inputs(set % rule_.inputs_size()), layout_, random, elements);
+  }
+  return Seal(std::move(image));
+}
+
+Allocation TestBuffer::Seal(Allocation image) const {
+  mprotect(image.get(), total_bytes_, PROT_READ);
+  return image;
+}
+
+void TestBuffer::Reset(int set) {
+  if (loaded_set_ != set || !intact_) {
+    device_.Upload(memory_.get(), {initial_[set].get(), total_bytes_});
+  }
+  loaded_set_ = set;
+  intact_ = false;
+}
+
+void TestBuffer::Rewind() {
+  if (loaded_set_ != 0) Reset(0);
+  intact_ = false;
+  if (pristine_) device_.Copy(data(), pristine_.get(), layout_.bytes);
+}
+
+void TestBuffer::CheckBounds(int set) {
+  device_.Download(seen_, memory_.get());
+  const std::byte* const before = initial_[set].get();
+  const auto require_unchanged = [&](size_t from, size_t to) {
+    if (from >= to || std::memcmp(&seen_[from], before + from, to - from) == 0) return;
+    const int64_t at = std::mismatch(before + from, before + to, &seen_[from]).first - before -
+                       static_cast<int64_t>(offset_);
+    const char* place = at < 0                ? "before the start of"
+                        : at >= layout_.bytes ? "past the end of"
+                        : is_output()         ? "between the rows of"
+                                              : "to the input";
+    throw KernelError(v1::Failure::OUT_OF_BOUNDS, fmt::format("wrote {} '{}', at byte {} of {}",
+                                                              place, name_, at, layout_.bytes));
+  };
+
+  if (!is_output()) {
+    require_unchanged(0, total_bytes_);
+    intact_ = true;
+    return;
+  }
+  size_t checked = 0;
+  for (const auto& [from, to] : extents_) {
+    require_unchanged(checked, offset_ + from);
+    checked = offset_ + to;
+  }
+  require_unchanged(checked, total_bytes_);
+}
+
+void TestBuffer::LearnAnswer(int set) {
+  CheckBounds(set);
+  if (!is_output()) return;
+  Allocation answer = MapPages(total_bytes_);
+  std::ranges::copy(seen_, answer.get());
+  answers_.push_back(Seal(std::move(answer)));
+
+  double squares = 0;
+  int64_t position = 0, finite = 0;
+  layout_.ForEachElement([&](int64_t offset) {
+    const std::byte* element = &seen_[offset_ + offset];
+    const double value = layout_.dtype->Load(element);
+    if (std::isfinite(value)) {
+      squares += value * value;
+      ++finite;
+    } else if (IsPoison(element)) {
+      throw KernelError(v1::Failure::INCOMPLETE_OUTPUT,
+                        "left " + ElementName(position) + " unwritten");
+    }
+    ++position;
+  });
+  if (finite == 0 && position > 0 && set == 0) {
+    throw KernelError(v1::Failure::WRONG_RESULT,
+                      fmt::format("no element of '{}' is finite, so it can verify nothing", name_));
+  }
+  const double root_mean_square =
+      finite == 0 ? 0 : std::sqrt(squares / static_cast<double>(finite));
+  absolute_tolerances_.push_back(rule_.has_absolute_tolerance()
+                                     ? rule_.absolute_tolerance()
+                                     : rule_.relative_tolerance() * root_mean_square);
+}
+
+void TestBuffer::CheckAnswer(int set) const {
+  if (!is_output()) return;
+  const DType& dtype = *layout_.dtype;
+  const std::byte *got = &seen_[offset_], *want = answers_[set].get() + offset_;
+  if (std::memcmp(got, want, layout_.bytes) == 0) return;
+
+  const double absolute = absolute_tolerances_[set], relative = rule_.relative_tolerance();
+  const bool exact = !dtype.is_float() && absolute == 0 && relative == 0;  // beyond a double, too
+  Tally unwritten, wrong;
+  int64_t elements = 0;
+  layout_.ForEachElement([&](int64_t offset) {
+    const int64_t position = elements++;
+    const double value = dtype.Load(got + offset);
+    const bool agrees = exact ? std::memcmp(got + offset, want + offset, dtype.bytes) == 0
+                              : Agrees(value, dtype.Load(want + offset), absolute, relative);
+    if (agrees && !(std::isnan(value) && IsPoison(got + offset))) return;
+    const bool untouched =
+        std::memcmp(got + offset, initial_[set].get() + offset_ + offset, dtype.bytes) == 0;
+    (untouched ? unwritten : wrong).Add(position, offset);
+  });
+
+  if (wrong.count > 0) {
+    throw KernelError(v1::Failure::WRONG_RESULT,
+                      fmt::format("{} is {:.7g}, not {:.7g}; {} of {} elements are wrong",
+                                  ElementName(wrong.position), dtype.Load(got + wrong.offset),
+                                  dtype.Load(want + wrong.offset), wrong.count, elements));
+  }
+  if (unwritten.count > 0) {
+    throw KernelError(v1::Failure::INCOMPLETE_OUTPUT,
+                      fmt::format("{} of {} elements are unwritten, the first being {}",
+                                  unwritten.count, elements, ElementName(unwritten.position)));
+  }
+}
+
+bool TestBuffer::IsPoison(const std::byte* element) const {
+  return kind_ == v1::Argument::OUT &&
+         std::count(element, element + layout_.dtype->bytes, PoisonByte(*layout_.dtype)) ==
+             layout_.dtype->bytes;
+}
+
+std::string TestBuffer::ElementName(int64_t position) const {
+  std::vector<std::string> indices(layout_.dims.size());
+  for (size_t axis = indices.size(); axis-- > 0; position /= layout_.dims[axis]) {
+    indices[axis] = std::to_string(position % layout_.dims[axis]);
+  }
+  return fmt::format("{}[{}]", name_, Join(indices));
+}
+
+}  // namespace warptune

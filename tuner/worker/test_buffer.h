@@ -1,0 +1,63 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/layout.h"
+#include "warptune/internal/worker.pb.h"
+
+namespace warptune {
+
+// The guard zone on each side of a buffer. An emulator checks every access itself, and can name
+// the line only if the allocation ends where the buffer does.
+inline size_t GuardBytes(const v1::Device& device) { return device.emulated() ? 0 : 64 << 10; }
+
+// One argument's private device memory, with what it should hold before and after a run on each
+// input set. Every way in which it can be wrong is thrown as a KernelError.
+class TestBuffer {
+ public:
+  TestBuffer(Device& device, const v1::Argument& argument, const Scope& scope,
+             internal::BufferRule rule, uint32_t alignment, int input_sets);
+
+  const std::string& name() const { return name_; }
+  std::byte* data() const { return memory_.get() + offset_; }
+
+  // Gives it the set's inputs, or poison if it is only an output.
+  void Reset(int set);
+
+  // Prepares for a timed run: the first set's inputs, with any earlier run undone.
+  void Rewind();
+
+  // After the reference has run on the set; sets are learnt in order.
+  void LearnAnswer(int set);
+
+  // After a candidate has run on the set.
+  void CheckBounds(int set);
+  void CheckAnswer(int set) const;
+
+ private:
+  // An image is a host copy of the whole allocation. Once sealed, no stray write of a CPU kernel
+  // can change it.
+  Allocation MakeInitial(int set) const;
+  Allocation Seal(Allocation image) const;
+
+  bool is_output() const { return kind_ != v1::Argument::IN; }
+  bool IsPoison(const std::byte* element) const;
+  std::string ElementName(int64_t position) const;
+
+  Device& device_;
+  std::string name_;
+  v1::Argument::Kind kind_;
+  BufferLayout layout_;
+  internal::BufferRule rule_;
+  size_t offset_, total_bytes_;
+  std::vector<std::pair<int64_t, int64_t>> extents_;  // an output's runs of elements, in bytes
+  Allocation memory_, pristine_;
+  std::vector<Allocation> initial_, answers_;
+  std::vector<double> absolute_tolerances_;
+  std::vector<std::byte> seen_;  // the last download
+  int loaded_set_ = -1;
+  bool intact_ = false;  // whether the device is known to hold that set's initial image
+};
+
+}  // namespace warptune
