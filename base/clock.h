@@ -23,6 +23,12 @@ inline void ThrowIfStopped(const std::stop_token& stop) {
   if (stop.stop_requested()) throw Cancelled();
 }
 
+inline void AwaitStop(const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait(lock, stop, [] { return false; });
+}
+
 // Sleeps, unless a stop is requested: then it throws Cancelled() at once.
 inline void SleepFor(std::chrono::milliseconds duration, const std::stop_token& stop) {
   std::mutex mutex;

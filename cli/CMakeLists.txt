@@ -1,0 +1,15 @@
+warptune_library(commands
+  SOURCES check.cc command.cc compile.cc doctor.cc interrupts.cc listings.cc lookup.cc output.cc
+          query.cc serve.cc tune.cc
+  USES warptune_rpc nlohmann_json::nlohmann_json)
+
+add_executable(warptune main.cc)
+target_compile_definitions(warptune PRIVATE WARPTUNE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(warptune PRIVATE warptune_commands warptune_worker CLI11::CLI11)
+add_dependencies(warptune warptune_emulator)
+
+# Parsing flags and printing take no time worth optimising, and these headers compile slowly.
+target_compile_options(warptune_commands PRIVATE -O0)
+target_compile_options(warptune PRIVATE -O0)
+
+install(TARGETS warptune warptune_emulator RUNTIME DESTINATION bin LIBRARY DESTINATION lib)

@@ -1,0 +1,51 @@
+#include "cli/command.h"
+
+#include <charconv>
+
+#include "base/text.h"
+#include "server/rpc.h"
+#include "server/service.h"
+
+namespace warptune {
+
+std::string Invocation::Text(const std::string& name) const {
+  return Has(name) ? All(name).back() : "";
+}
+
+int64_t Invocation::Integer(const std::string& name, int64_t least, int64_t most) const {
+  if (!Has(name)) return 0;
+  const std::optional<int64_t> value = ParseInteger(Trim(Text(name)));
+  if (!value || *value < least || *value > most) {
+    throw InvalidInput("{}: expected a whole number from {} to {}, got '{}'", name, least, most,
+                       Text(name));
+  }
+  return *value;
+}
+
+double Invocation::Seconds(const std::string& name) const {
+  if (!Has(name)) return 0;
+  constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"", 1}, {"s", 1}, {"sec", 1}, {"ms", 1e-3}, {"m", 60}, {"min", 60}, {"h", 3600}};
+  const std::string text = Lower(Trim(Text(name)));
+  double amount = 0;
+  const char* unit = std::from_chars(text.data(), text.data() + text.size(), amount).ptr;
+  for (const auto& [spelling, seconds] : kUnits) {
+    if (Trim(unit) == spelling && amount > 0) return amount * seconds;
+  }
+  throw InvalidInput("{}: expected a positive duration such as 30s, 500ms or 2m, got '{}'", name,
+                     Text(name));
+}
+
+Home UserHome() {
+  Home home = Home::Locate();
+  if (!home.notice.empty()) fmt::print(stderr, "warptune: note: {}\n", home.notice);
+  return home;
+}
+
+std::unique_ptr<Api> OpenApi() {
+  const Home home = UserHome();
+  if (std::unique_ptr<Api> daemon = ConnectToDaemon(home)) return daemon;
+  return std::make_unique<Service>(home);
+}
+
+}  // namespace warptune

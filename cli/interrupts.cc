@@ -1,0 +1,34 @@
+#include "cli/interrupts.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
+
+namespace warptune {
+
+std::stop_token CatchInterrupts() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  // Under nohup it is ignored, and blocking it would undo that.
+  struct sigaction hangup{};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+
+  std::stop_source interrupt;
+  std::thread([signals, interrupt]() mutable {
+    int signal = 0;
+    sigwait(&signals, &signal);
+    interrupt.request_stop();
+    const timespec grace{.tv_sec = 1, .tv_nsec = 900'000'000};
+    sigtimedwait(&signals, nullptr, &grace);
+    _exit(
+        1);  // Nothing is lost: facts are committed as they come, and workers follow their parent.
+  }).detach();
+  return interrupt.get_token();
+}
+
+}  // namespace warptune

@@ -1,0 +1,141 @@
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "tuner/search/space.h"
+
+namespace warptune {
+namespace {
+
+using Row = std::vector<std::string>;
+
+// Prints items as a table, or as a JSON list under `key`.
+template <class Items, class AsJson, class AsRow>
+int PrintListing(const Invocation& call, const std::string& key, const Items& items, Row heading,
+                 const AsJson& as_json, const AsRow& as_row) {
+  if (call.json()) {
+    Json list = Json::array();
+    for (const auto& item : items) list.push_back(as_json(item));
+    PrintJson({{key, list}});
+    return 0;
+  }
+  std::vector<Row> rows = {std::move(heading)};
+  for (const auto& item : items) rows.push_back(as_row(item));
+  PrintTable(rows, "no " + key);
+  return 0;
+}
+
+int RunDevices(const Invocation& call) {
+  return PrintListing(
+      call, "devices", OpenApi()->ListDevices({}).devices(),
+      {"ID", "NAME", "ARCH", "UNITS", "MEMORY", "TOOLCHAIN"},
+      [](const v1::Device& device) { return ToJson(device); },
+      [](const v1::Device& device) {
+        return Row{device.id(),
+                   device.name(),
+                   device.arch(),
+                   std::to_string(device.units()),
+                   FormatBytes(static_cast<double>(device.memory_bytes())),
+                   device.toolchain()};
+      });
+}
+
+int RunTemplates(const Invocation& call) {
+  return PrintListing(
+      call, "templates", OpenApi()->ListTemplates({}).templates(),
+      {"NAME", "SHAPE", "DTYPES", "OPTIONS", "DESCRIPTION"},
+      [](const v1::TemplateSummary& summary) {
+        return Json{{"name", summary.name()},       {"description", summary.description()},
+                    {"shape", summary.shape()},     {"dtypes", summary.dtypes()},
+                    {"options", summary.options()}, {"kernels", summary.kernels()}};
+      },
+      [](const v1::TemplateSummary& summary) {
+        return Row{summary.name(), Join(summary.shape(), ","), Join(summary.dtypes(), ","),
+                   Join(summary.options(), ","), summary.description()};
+      });
+}
+
+int RunResults(const Invocation& call) {
+  v1::ListResultsRequest request;
+  std::error_code ignored;
+  const std::string name = call.Text("TEMPLATE");
+  const bool is_path = name.find('/') != std::string::npos && fs::exists(name, ignored);
+  request.set_template_name(is_path ? LoadTemplate(name).name : name);
+  return PrintListing(
+      call, "results", OpenApi()->ListResults(request).results(),
+      {"PROBLEM", "DEVICE", "CACHE", "TIME", "GAIN", "WINNER"},
+      [](const v1::Result& result) { return ToJson(result); },
+      [](const v1::Result& result) {
+        const double gain = result.default_time_us() / result.timing().median_us();
+        return Row{FormatProblem(result.context()),
+                   result.context().device_key(),
+                   Lower(v1::CacheMode_Name(result.context().problem().cache())),
+                   FormatTime(result.timing().median_us()),
+                   gain > 0 ? fmt::format("{:.2f}x", gain) : "-",
+                   FormatCandidate(result.candidate())};
+      });
+}
+
+int CancelJob(const Invocation& call) {
+  v1::CancelJobRequest request;
+  request.set_id(call.Integer("--cancel", 1, INT64_MAX));
+  const bool cancelled = OpenApi()->CancelJob(request).cancelled();
+  if (call.json()) {
+    PrintJson({{"cancelled", cancelled}});
+  } else {
+    fmt::print("job {} {}\n", request.id(), cancelled ? "is cancelled" : "had already ended");
+  }
+  return 0;
+}
+
+int RunJobs(const Invocation& call) {
+  if (call.Has("--cancel")) return CancelJob(call);
+  const auto state = [](const v1::Job& job) { return Lower(v1::Job::State_Name(job.state())); };
+  return PrintListing(
+      call, "jobs", OpenApi()->ListJobs({}).jobs(),
+      {"ID", "STATE", "DEVICE", "TRIED", "BEST", "PROBLEM"},
+      [&](const v1::Job& job) {
+        Json object = {{"id", job.id()},
+                       {"state", state(job)},
+                       {"phase", job.progress().phase()},
+                       {"device", job.device()},
+                       {"error", job.error()}};
+        object.update(ToJson(job.context()));
+        object.update(ToJson(job.progress()));
+        return object;
+      },
+      [&](const v1::Job& job) {
+        const v1::Progress& progress = job.progress();
+        return Row{std::to_string(job.id()),
+                   state(job),
+                   job.device(),
+                   std::to_string(progress.evaluated() + progress.reused()),
+                   progress.best_us() > 0 ? FormatTime(progress.best_us()) : "-",
+                   FormatProblem(job.context())};
+      });
+}
+
+}  // namespace
+
+Command DevicesCommand() { return {"devices", "List the usable devices", "", {}, RunDevices}; }
+
+Command TemplatesCommand() {
+  return {"templates", "List the built-in templates", "", {}, RunTemplates};
+}
+
+Command ResultsCommand() {
+  return {"results",
+          "List the stored winners",
+          "gemm",
+          {{"TEMPLATE", "", "Only this template's"}},
+          RunResults};
+}
+
+Command JobsCommand() {
+  return {"jobs",
+          "List the daemon's jobs, or cancel one",
+          "--cancel 3",
+          {{"--cancel", "ID", "The job to cancel"}},
+          RunJobs};
+}
+
+}  // namespace warptune

@@ -1,0 +1,130 @@
+#include "cli/output.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "runtime/device.h"
+#include "tuner/manifest/problem.h"
+
+namespace warptune {
+namespace {
+
+// Protobuf's maps have no order.
+template <class Map>
+auto Sorted(const Map& map) {
+  return std::map<std::string, typename Map::mapped_type>(map.begin(), map.end());
+}
+
+Json SettingsJson(const google::protobuf::Map<std::string, v1::Value>& settings) {
+  Json object = Json::object();
+  for (const auto& [name, proto] : Sorted(settings)) {
+    const Value value(proto);
+    if (value.is_bool()) {
+      object[name] = value.IsTrue();
+    } else if (value.is_integer()) {
+      object[name] = value.AsInteger();
+    } else if (value.is_float()) {
+      object[name] = value.AsFloat();
+    } else {
+      object[name] = value.Text();
+    }
+  }
+  return object;
+}
+
+}  // namespace
+
+void PrintJson(const Json& object) {
+  fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+Json ToJson(const v1::Candidate& candidate) {
+  return {{"kernel", candidate.kernel()}, {"config", SettingsJson(candidate.config())}};
+}
+
+Json ToJson(const v1::Context& context) {
+  const v1::Problem& problem = context.problem();
+  return {{"template", context.template_name()},
+          {"shape", Sorted(problem.shape())},
+          {"dtype", problem.dtype()},
+          {"options", SettingsJson(problem.options())},
+          {"cache", Lower(v1::CacheMode_Name(problem.cache()))},
+          {"alignment", problem.alignment()},
+          {"device_key", context.device_key()},
+          {"toolchain", context.toolchain()},
+          {"emulated", context.emulated()}};
+}
+
+Json ToJson(const v1::Result& result) {
+  const v1::Timing& timing = result.timing();
+  Json object = ToJson(result.context());
+  object.update(ToJson(result.candidate()));
+  object["time_us"] = timing.median_us();
+  object["spread_us"] = timing.spread_us();
+  object["default_time_us"] =
+      result.default_time_us() > 0 ? Json(result.default_time_us()) : Json();
+  object["throttled_samples"] = timing.throttled_samples();
+  object["contended_samples"] = timing.contended_samples();
+  if (result.flops() > 0) object["gflops"] = result.flops() / timing.median_us() / 1e3;
+  if (result.bytes() > 0) object["gbytes_per_s"] = result.bytes() / timing.median_us() / 1e3;
+  return object;
+}
+
+Json ToJson(const v1::Progress& progress) {
+  return {{"evaluated", progress.evaluated()},
+          {"reused", progress.reused()},
+          {"failures", FailuresOf(progress)},
+          {"elapsed_s", progress.elapsed_s()}};
+}
+
+Json ToJson(const v1::Device& device) {
+  return {{"id", device.id()},
+          {"backend", device.backend()},
+          {"name", device.name()},
+          {"uuid", device.uuid()},
+          {"arch", device.arch()},
+          {"units", device.units()},
+          {"memory_bytes", device.memory_bytes()},
+          {"emulated", device.emulated()},
+          {"toolchain", device.toolchain()},
+          {"key", DeviceKey(device)}};
+}
+
+void PrintTable(const std::vector<std::vector<std::string>>& rows, const std::string& if_empty) {
+  if (rows.size() == 1 && !if_empty.empty()) {
+    fmt::print("{}\n", if_empty);
+    return;
+  }
+  std::vector<size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:{}}", row[i], widths[i] + 2);
+    fmt::print("{}\n", Printable(line.substr(0, line.find_last_not_of(' ') + 1)));
+  }
+}
+
+std::string FormatProblem(const v1::Context& context) {
+  const v1::Problem& problem = context.problem();
+  std::vector<std::string> sizes;
+  for (const auto& [name, size] : Sorted(problem.shape())) {
+    sizes.push_back(fmt::format("{}={}", name, size));
+  }
+  return std::string(Trim(fmt::format("{} {} {} {}", context.template_name(), Join(sizes, ","),
+                                      problem.dtype(), FormatSettings(problem.options()))));
+}
+
+std::string FormatFailures(const std::map<std::string, uint32_t>& failures) {
+  std::vector<std::string> counts;
+  counts.reserve(failures.size());
+  for (const auto& [kind, count] : failures) counts.push_back(fmt::format("{} {}", count, kind));
+  return counts.empty() ? "none" : Join(counts);
+}
+
+std::map<std::string, uint32_t> FailuresOf(const v1::Progress& progress) {
+  return Sorted(progress.failures());
+}
+
+}  // namespace warptune

@@ -1,0 +1,87 @@
+#include "cli/query.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "tuner/manifest/problem.h"
+
+namespace warptune {
+namespace {
+
+int64_t ParseSize(const std::string& text) {
+  if (const std::optional<int64_t> size = ParseInteger(text)) return *size;
+  if (!text.empty() && text.find_first_not_of("0123456789") == std::string::npos) {
+    throw InvalidInput("--shape: overflow: {} does not fit in 64 bits", text);
+  }
+  throw InvalidInput("--shape: '{}' is not a whole number; write M=512,N=512 or 512x512", text);
+}
+
+void ReadShape(std::string text, v1::Query& query) {
+  if (text.find('=') == std::string::npos) {
+    for (size_t at = 0; (at = text.find("×")) != std::string::npos;) text.replace(at, 2, "x");
+    for (const std::string& size : Split(text, ",xX* ")) query.add_dimensions(ParseSize(size));
+    return;
+  }
+  // "M = 1, N = 2" and "M=1 N=2" alike.
+  for (const std::string_view loose : {" =", "= "}) {
+    for (size_t at = 0; (at = text.find(loose)) != std::string::npos;) text.replace(at, 2, "=");
+  }
+  for (const std::string& piece : Split(text, ",; ")) {
+    const auto [name, size] = SplitAssignment("--shape", piece);
+    if (!query.mutable_shape()->insert({name, ParseSize(size)}).second) {
+      throw InvalidInput("--shape: {} is given twice", name);
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Parameter> QueryParameters(const std::vector<Parameter>& others) {
+  std::vector<Parameter> all = {
+      {"TEMPLATE", "", "A built-in name, a folder or a manifest", Parameter::kRequired},
+      {"--shape", "SIZES", "M=512,N=512,K=512, or 512x512x512", Parameter::kValues},
+      {"--dtype", "NAME", "f32, f16, bf16... (default: the template's first)"},
+      {"--option", "K=V", "One of the template's options; may be repeated", Parameter::kValues},
+      {"--cache", "MODE", "Time with cold or warm caches (default: cold on a GPU, warm on a CPU)"},
+      {"--alignment", "BYTES", "What every buffer's address is a multiple of (default: 16)"},
+      {"--deterministic", "", "Exclude kernels whose results vary", Parameter::kSwitch},
+  };
+  all.insert(all.end(), others.begin(), others.end());
+  return all;
+}
+
+v1::Query ReadQuery(const Invocation& call) {
+  v1::Query query;
+  const std::string name = call.Text("TEMPLATE");
+  std::error_code ignored;
+  const bool is_path = name.find('/') != std::string::npos || fs::exists(name, ignored);
+  const bool builtin = std::ranges::count(BuiltinTemplateNames(), Lower(name)) > 0;
+  query.set_template_name(is_path && !builtin ? fs::absolute(name).native() : name);
+
+  for (const std::string& shape : call.All("--shape")) ReadShape(shape, query);
+  query.set_dtype(call.Text("--dtype"));
+  for (const std::string& text : call.All("--option")) {
+    const auto [option, value] =
+        SplitAssignment("--option", IsIdentifier(text) ? text + "=true" : text);
+    if (!query.mutable_options()->insert({option, value}).second) {
+      throw InvalidInput("--option: {} is given twice", option);
+    }
+  }
+  if (call.Has("--cache")) {
+    const size_t mode = FindName("cache mode", call.Text("--cache"), {"cold", "warm"});
+    query.set_cache(mode == 0 ? v1::COLD : v1::WARM);
+  }
+  query.set_alignment(call.Integer("--alignment", 1));
+  query.set_deterministic(call.Has("--deterministic"));
+  return query;
+}
+
+std::pair<std::string, std::string> SplitAssignment(const std::string& flag,
+                                                    const std::string& text) {
+  const size_t equals = text.find('=');
+  if (equals == std::string::npos)
+    throw InvalidInput("{}: expected name=value, got '{}'", flag, text);
+  return {std::string(Trim(text.substr(0, equals))), std::string(Trim(text.substr(equals + 1)))};
+}
+
+}  // namespace warptune

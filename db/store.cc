@@ -1,0 +1,109 @@
+#include "db/store.h"
+
+#include <chrono>
+
+#include "db/schema.h"
+
+namespace warptune {
+namespace {
+
+FactKind KindOf(const v1::Fact& fact) {
+  if (fact.has_race()) return FactKind::kRace;
+  if (fact.has_quarantine()) return FactKind::kQuarantine;
+  return fact.trial().has_timing() ? FactKind::kTiming : FactKind::kFailure;
+}
+
+template <class Message>
+Message Decode(std::string_view bytes, const fs::path& path) {
+  Message message;
+  if (!message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
+    throw Failed("{}: a record is corrupt", path.native());
+  }
+  return message;
+}
+
+v1::FactId NextId(sql::Connection& connection) {
+  connection.Query("UPDATE node SET last_sequence = last_sequence + 1").Next();
+  sql::Rows node = connection.Query("SELECT origin, last_sequence FROM node");
+  node.Next();
+  v1::FactId id;
+  id.set_origin(std::string(node.Bytes(0)));
+  id.set_sequence(node.Integer(1));
+  return id;
+}
+
+}  // namespace
+
+void Store::Open() { Borrow(); }
+
+v1::FactId Store::Append(const std::string& context_key, const v1::Context& context,
+                         v1::Fact fact) {
+  const Loan connection = Borrow();
+  sql::Transaction transaction(*connection);
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  fact.set_recorded_unix_ms(std::chrono::duration_cast<std::chrono::milliseconds>(now).count());
+  *fact.mutable_id() = NextId(*connection);
+  connection
+      ->Query("INSERT OR IGNORE INTO contexts (key, template, body) VALUES (?, ?, ?)", context_key,
+              context.template_name(), sql::Blob{context.SerializeAsString()})
+      .Next();
+  connection
+      ->Query(
+          "INSERT INTO facts (origin, sequence, context, kind, body)"
+          " VALUES (?, ?, (SELECT id FROM contexts WHERE key = ?), ?, ?)",
+          fact.id().origin(), static_cast<int64_t>(fact.id().sequence()), context_key,
+          static_cast<int64_t>(KindOf(fact)), sql::Blob{fact.SerializeAsString()})
+      .Next();
+  transaction.Commit();
+  return fact.id();
+}
+
+std::vector<v1::Fact> Store::Facts(const std::string& context_key, FactKind kinds) {
+  if (!Exists()) return {};
+  const Loan connection = Borrow();
+  // Spelt as a list, so that the index is searched for each kind and a lookup reads no timings.
+  sql::Rows rows = connection->Query(
+      "SELECT body FROM facts WHERE context = (SELECT id FROM contexts WHERE key = ?1)"
+      " AND kind IN (?2 & 1, ?2 & 2, ?2 & 4, ?2 & 8) ORDER BY id",
+      context_key, static_cast<int64_t>(kinds));
+  std::vector<v1::Fact> facts;
+  while (rows.Next()) facts.push_back(Decode<v1::Fact>(rows.Bytes(0), path_));
+  return facts;
+}
+
+std::vector<StoredContext> Store::Contexts(const std::string& template_name) {
+  if (!Exists()) return {};
+  const Loan connection = Borrow();
+  sql::Rows rows = connection->Query(
+      "SELECT key, body FROM contexts WHERE ?1 IN ('', template) ORDER BY template, id",
+      template_name);
+  std::vector<StoredContext> contexts;
+  while (rows.Next()) {
+    contexts.push_back({std::string(rows.Bytes(0)), Decode<v1::Context>(rows.Bytes(1), path_)});
+  }
+  return contexts;
+}
+
+bool Store::Exists() const {
+  std::error_code error;
+  return fs::exists(path_, error) || error;
+}
+
+Store::Loan Store::Borrow() {
+  std::unique_ptr<sql::Connection> connection;
+  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
+    connection = std::move(idle_.back());
+    idle_.pop_back();
+  }
+  if (!connection) {
+    CreateDirectories(path_.parent_path());
+    connection = std::make_unique<sql::Connection>(path_);
+    Migrate(*connection);
+  }
+  return {connection.release(), [this](sql::Connection* returned) {
+            const std::lock_guard lock(mutex_);
+            idle_.emplace_back(returned);
+          }};
+}
+
+}  // namespace warptune

@@ -1,0 +1,71 @@
+#include <grpcpp/grpcpp.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "server/rpc.h"
+#include "server/rpc_status.h"
+#include "warptune/v1/service.grpc.pb.h"
+
+namespace warptune {
+namespace {
+
+// Long enough for GetBinary to compile.
+constexpr auto kCallDeadline = std::chrono::minutes(5);
+
+class RemoteApi final : public Api {
+ public:
+  explicit RemoteApi(const fs::path& socket) {
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(-1);
+    stub_ = v1::Warptune::NewStub(grpc::CreateCustomChannel(
+        UnixAddress(socket), grpc::InsecureChannelCredentials(), arguments));
+  }
+
+#define X(name)                                                             \
+  v1::name##Response name(const v1::name##Request& request) override {      \
+    grpc::ClientContext context;                                            \
+    context.set_deadline(std::chrono::system_clock::now() + kCallDeadline); \
+    v1::name##Response response;                                            \
+    Check(stub_->name(&context, request, &response));                       \
+    return response;                                                        \
+  }
+  WARPTUNE_UNARY_METHODS(X)
+#undef X
+
+  void Tune(const v1::TuneRequest& request, const JobObserver& observer) override {
+    grpc::ClientContext context;
+    const auto reader = stub_->Tune(&context, request);
+    for (v1::Job job; reader->Read(&job);) {
+      if (!observer(job)) context.TryCancel();
+    }
+    Check(reader->Finish());
+  }
+
+ private:
+  static void Check(const grpc::Status& status) {
+    if (status.error_code() == grpc::StatusCode::CANCELLED) throw Cancelled();
+    if (status.error_code() == grpc::StatusCode::UNAVAILABLE) {
+      throw Unavailable("the daemon: {}", status.error_message());
+    }
+    ThrowUnlessOk(status);
+  }
+
+  std::unique_ptr<v1::Warptune::Stub> stub_;
+};
+
+// A daemon that was killed leaves its socket behind, but nothing accepts on it.
+bool Answers(const fs::path& path) {
+  const UniqueFd probe(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.native().copy(address.sun_path, sizeof address.sun_path - 1);
+  return connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
+}
+
+}  // namespace
+
+std::unique_ptr<Api> ConnectToDaemon(const Home& home) {
+  const fs::path socket = home.socket();
+  return Answers(socket) ? std::make_unique<RemoteApi>(socket) : nullptr;
+}
+
+}  // namespace warptune

@@ -1,0 +1,96 @@
+#include "server/standings.h"
+
+#include <algorithm>
+#include <map>
+
+#include "base/digest.h"
+#include "tuner/build/failure.h"
+#include "tuner/search/space.h"
+
+namespace warptune {
+namespace {
+
+using RaceId = std::pair<std::string, uint64_t>;
+
+RaceId IdOf(const v1::FactId& id) { return {id.origin(), id.sequence()}; }
+
+std::string Identity(const v1::Candidate& candidate) {
+  return candidate.kernel_key() + " " + FormatCandidate(candidate);
+}
+
+std::pair<double, std::string> Merit(const v1::Fact* fact) {
+  const v1::Result result = ResultOf({}, fact->race());
+  const double time_us = result.timing().median_us();
+  return {time_us > 0 ? result.default_time_us() / time_us : 0,
+          Digest(Identity(result.candidate())) + fact->id().SerializeAsString()};
+}
+
+}  // namespace
+
+Standings::Standings(std::vector<v1::Fact> facts) {
+  for (v1::Fact& fact : facts) {
+    const v1::Failure::Kind failure = fact.trial().failure().kind();
+    if (fact.has_quarantine()) {
+      quarantined_.insert(Identity(fact.quarantine().candidate()));
+    } else if (IsMisbehaviour(failure) || failure == v1::Failure::COMPILE_ERROR ||
+               failure == v1::Failure::LAUNCH_ERROR) {
+      broken_.insert(Identity(fact.trial().candidate()));
+    } else if (fact.race().entrants_size() > 0) {
+      races_.push_back(std::move(fact));
+    }
+  }
+}
+
+const v1::Race* Standings::Deciding(
+    const std::function<bool(const v1::Candidate&)>& servable) const {
+  std::map<RaceId, const v1::Fact*> by_id;
+  std::vector<const v1::Fact*> counting;
+  for (const v1::Fact& fact : races_) {
+    by_id[IdOf(fact.id())] = &fact;
+    const v1::Candidate& winner = fact.race().entrants(0).candidate();
+    if (!quarantined_.contains(Identity(winner)) && servable(winner)) counting.push_back(&fact);
+  }
+
+  // Through races that no longer count, too.
+  std::set<RaceId> superseded;
+  for (std::vector<const v1::Fact*> open = counting; !open.empty();) {
+    const v1::Race& race = open.back()->race();
+    open.pop_back();
+    for (const v1::FactId& older : race.supersedes()) {
+      const RaceId id = IdOf(older);
+      if (superseded.insert(id).second && by_id.contains(id)) open.push_back(by_id[id]);
+    }
+  }
+  std::erase_if(counting, [&](const auto* fact) { return superseded.contains(IdOf(fact->id())); });
+  return counting.empty() ? nullptr : &std::ranges::max(counting, {}, Merit)->race();
+}
+
+std::vector<v1::FactId> Standings::Heads() const {
+  std::set<RaceId> named;
+  for (const v1::Fact& fact : races_) {
+    for (const v1::FactId& older : fact.race().supersedes()) named.insert(IdOf(older));
+  }
+  std::vector<v1::FactId> heads;
+  for (const v1::Fact& fact : races_) {
+    if (!named.contains(IdOf(fact.id()))) heads.push_back(fact.id());
+  }
+  return heads;
+}
+
+bool Standings::IsCondemned(const v1::Candidate& candidate) const {
+  const std::string identity = Identity(candidate);
+  return quarantined_.contains(identity) || broken_.contains(identity);
+}
+
+v1::Result ResultOf(const v1::Context& context, const v1::Race& race) {
+  v1::Result result;
+  *result.mutable_context() = context;
+  *result.mutable_candidate() = race.entrants(0).candidate();
+  *result.mutable_timing() = race.entrants(0).timing();
+  for (const v1::Race::Entrant& entrant : race.entrants()) {
+    if (entrant.is_default()) result.set_default_time_us(entrant.timing().median_us());
+  }
+  return result;
+}
+
+}  // namespace warptune

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "db/store.h"
+#include "server/job_queue.h"
+#include "tuner/measure/session.h"
+
+namespace warptune {
+
+// One request to tune, between the database and the tuner: history goes in, and facts come out.
+class TuningJob {
+ public:
+  // Throws InvalidInput, so that a bad request is refused before it is queued.
+  TuningJob(Problem problem, const v1::TuneRequest& request);
+  TuningJob(const TuningJob&) = delete;
+
+  // Equal for requests that would do the same work.
+  std::string Key() const;
+
+  v1::Job Describe() const;
+
+  v1::Result Run(Store& store, CompilePool& pool, const JobQueue::Report& report,
+                 const std::stop_token& stop);
+
+ private:
+  Problem problem_;
+  Space space_;
+  v1::TuneRequest request_;
+  std::unique_ptr<Strategy> strategy_;
+};
+
+}  // namespace warptune

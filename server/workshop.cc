@@ -1,0 +1,35 @@
+#include "server/workshop.h"
+
+#include <sched.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace warptune {
+namespace {
+
+uint64_t CacheBoundBytes() {
+  const std::string setting = Environment("WARPTUNE_CACHE_MB");
+  const int64_t mib = setting.empty() ? 1024 : ParseInteger(setting).value_or(-1);
+  if (mib < 0 || mib > INT32_MAX) {
+    throw InvalidInput("WARPTUNE_CACHE_MB is '{}', not a number of megabytes", setting);
+  }
+  return static_cast<uint64_t>(mib) << 20;
+}
+
+// More would only compile further ahead of a device than a search can plan.
+int CompileWorkers() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::min(CPU_COUNT(&allowed), 16)
+                                                             : 1;
+}
+
+}  // namespace
+
+Workshop::Workshop(const Home& home, WorkerProgram program)
+    : host(std::move(program)),
+      cache(home.cache / "binaries", CacheBoundBytes()),
+      pool(host, cache, CompileWorkers()) {}
+
+}  // namespace warptune
