@@ -1,0 +1,25 @@
+find_package(GTest REQUIRED)
+
+# Tests of the program as a whole are in Python, beside these.
+add_executable(warptune_tests
+  base/text_test.cc
+  db/store_test.cc
+  runtime/device_test.cc
+  runtime/dtype_test.cc
+  server/home_test.cc
+  server/standings_test.cc
+  tuner/binary_cache_test.cc
+  tuner/launch_test.cc
+  tuner/sampler_test.cc
+  tuner/verdict_test.cc)
+target_link_libraries(warptune_tests PRIVATE warptune_service GTest::gmock GTest::gtest_main)
+target_compile_definitions(warptune_tests PRIVATE
+  WARPTUNE_PROGRAM="$<TARGET_FILE:warptune>"
+  WARPTUNE_EMULATOR="$<TARGET_FILE:warptune_emulator>"
+  WARPTUNE_ROOT="${PROJECT_SOURCE_DIR}")
+target_compile_options(warptune_tests PRIVATE -O0)
+add_dependencies(warptune_tests warptune)
+
+# Evaluates expressions, for the comparison with Python.
+add_executable(warptune_evaluate tuner/evaluate.cc)
+target_link_libraries(warptune_evaluate PRIVATE warptune_manifest)

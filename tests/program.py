@@ -1,0 +1,90 @@
+"""Drives the `warptune` program as a user would, in a home of its own."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import time
+from contextlib import closing
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = Path(os.environ.get("WARPTUNE_BUILD", ROOT / "build")).resolve()
+
+
+def wait_until(condition, timeout_s=60):
+    """Returns the first true value of `condition()`."""
+    deadline = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+class Program:
+    def __init__(self, folder, path=BUILD / "bin/warptune"):
+        self.path = path
+        self.home = folder / "home"
+        self.env = {"WARPTUNE_HOME": str(self.home), "WARPTUNE_LEASE_DIR": str(folder)}
+        self.started = []
+
+    def start(self, *args, env=None, **popen):
+        process = subprocess.Popen(
+            [self.path, *map(str, args)],
+            env={**os.environ, **self.env, **(env or {})},
+            **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen},
+        )
+        self.started.append(process)
+        return process
+
+    def run(self, *args, status=0, **options):
+        """Runs to the end, and asserts the exit status."""
+        process = self.start(*args, **options)
+        stdout, stderr = process.communicate(timeout=900)
+        assert process.returncode == status, stderr + stdout
+        return subprocess.CompletedProcess(args, status, stdout, stderr)
+
+    def json(self, *args, **options):
+        return json.loads(self.run(*args, "--json", **options).stdout)
+
+    def serve(self, env=None):
+        """Starts the daemon, and returns its process once it listens."""
+        daemon = self.start("serve", env=env)
+        line = daemon.stderr.readline()
+        assert "listening on" in line, line
+        daemon.address = line.split()[-1]
+        return daemon
+
+    def sql(self, query):
+        database = self.home / "warptune.db"
+        if not database.exists():
+            return []
+        with closing(sqlite3.connect(database, timeout=30)) as connection:
+            try:
+                return connection.execute(query).fetchall()
+            except sqlite3.OperationalError as error:
+                if "no such table" in str(error):  # It is being created.
+                    return []
+                raise
+
+    def trial_count(self):
+        return len(self.sql("SELECT id FROM facts WHERE kind IN (1, 2)"))
+
+    def processes(self):
+        """The live processes that have this home, whoever started them: pid to name."""
+        marker = f"WARPTUNE_HOME={self.home}\0".encode()
+        found = {}
+        for entry in Path("/proc").glob("[0-9]*"):
+            try:
+                if marker in (entry / "environ").read_bytes():
+                    found[int(entry.name)] = (entry / "comm").read_text().strip()
+            except OSError:
+                continue  # It has ended, or is another user's.
+        return found
+
+    def close(self):
+        for process in self.started:
+            if process.poll() is None:
+                process.send_signal(signal.SIGKILL)
+                process.communicate()
