@@ -48,12 +48,25 @@ WT_INLINE float exp(float x) {
   const int power = bit_cast<int>(rounded) - bit_cast<int>(float(kRound));
   const auto two_to = [](int exponent) { return bit_cast<float>(u32(exponent + 127) << 23); };
   return series * two_to(power >> 1) * two_to(power - (power >> 1));
+#elif WT_CUDA
+  // __expf would spend three more instructions on subnormal results.
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+  return x;
 #else
   return __expf(x);
 #endif
 }
 
-WT_INLINE float sigmoid(float x) { return __fdividef(1.0f, 1 + exp(-x)); }
+WT_INLINE float reciprocal(float x) {
+#if WT_CUDA
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+#else
+  return __fdividef(1.0f, x);
+#endif
+}
+
+WT_INLINE float sigmoid(float x) { return reciprocal(1 + exp(-x)); }
 
 WT_INLINE float tanh(float x) {
   // Near zero the subtraction would cancel, and the series is exact to rounding.
@@ -64,7 +77,7 @@ WT_INLINE float tanh(float x) {
 
 // Abramowitz and Stegun's formula 7.1.26.
 WT_INLINE float erf(float x) {
-  const float t = __fdividef(1.0f, 1 + 0.3275911f * abs(x));
+  const float t = reciprocal(1 + 0.3275911f * abs(x));
   const float tail = 1.421413741f + t * (-1.453152027f + t * 1.061405429f);
   return ::copysignf(1 - t * (0.254829592f + t * (-0.284496736f + t * tail)) * exp(-x * x), x);
 }
@@ -89,5 +102,15 @@ template <class Real>
 WT_INLINE Real gelu_tanh(Real x) {
   return x * sigmoid(x * (Real(1.5957691216057308) + Real(0.07135481627260025) * x * x));
 }
+
+#if WT_CUDA && __CUDA_ARCH__ >= 750 && DTYPE_BF16
+// Special-function instructions bound an epilogue, and this takes one for the two above. Its 11
+// good bits are too few for any wider type.
+WT_INLINE float gelu_tanh(float x) {
+  float tanh_u;
+  asm("tanh.approx.f32 %0, %1;" : "=f"(tanh_u) : "f"(x * (0.79788456f + 0.035677408f * x * x)));
+  return 0.5f * x * tanh_u + 0.5f * x;
+}
+#endif
 
 }  // namespace wt::math

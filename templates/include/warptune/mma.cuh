@@ -135,9 +135,9 @@ WT_INLINE Fragment slab_b(const Slab& slab, int half) { return slab_a(slab, half
 // result, so the lane gets four consecutive columns of ours.
 template <class Element>
 WT_INLINE void multiply_add(Sums& sums, const Fragment& a, const Fragment& b) {
-  using Floats = float __attribute__((ext_vector_type(4)));
-  using Halves = _Float16 __attribute__((ext_vector_type(4)));
-  using Shorts = short __attribute__((ext_vector_type(4)));
+  using Floats = float __attribute__((vector_size(16)));
+  using Halves = _Float16 __attribute__((vector_size(8)));
+  using Shorts = short __attribute__((vector_size(8)));
   Floats d = bit_cast<Floats>(sums);
   if constexpr (signature::kSame<Element, f16>) {
     d = __builtin_amdgcn_mfma_f32_16x16x16f16(bit_cast<Halves>(b), bit_cast<Halves>(a), d, 0, 0, 0);
