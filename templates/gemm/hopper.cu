@@ -6,10 +6,15 @@
 // each tile by rows or, with PINGPONG, take tiles in turn, so that one's epilogue hides behind the
 // other's products. The blocks of a cluster own neighbouring tiles: each loads a part of the rows
 // of A and columns of B that they have in common, and multicasts it to the rest.
+//
+// TMA needs rows that start on 16-byte boundaries. If those of A and B do not, a first launch
+// copies them into rows that do (PAD). If those of C do not, the consumers store from their
+// registers.
 #include <warptune/shared_tile.cuh>
 #include <warptune/tma.cuh>
 #include <warptune/wgmma.cuh>
 
+#include "pad.cuh"
 #include "split_k.cuh"
 
 namespace tma = wt::tma;
@@ -245,7 +250,7 @@ WT_INLINE void consume(Shared& shared, const Schedule& schedule, const Gemm& all
 #pragma unroll
     for (int strip = 0; strip < kStrips; ++strip) {
       const int top = job.top + row + strip * wgmma::kRows + threadIdx.x / 32 % 4 * 16;
-      if constexpr (SPLIT_K == 1) {
+      if constexpr (ALIGNED_C && SPLIT_K == 1) {
         store_rows(sums[strip], shared, next_box, gemm, map_c, job, top);
       } else {
 #pragma unroll
@@ -264,13 +269,14 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
                 const __grid_constant__ wt::TensorMap map_a,
                 const __grid_constant__ wt::TensorMap map_b,
                 const __grid_constant__ wt::TensorMap map_c) {
-  __builtin_assume(n % 8 == 0);
+  if (ALIGNED_C) __builtin_assume(n % 8 == 0);
   // The swizzle is a function of the address, and repeats every 1024 bytes.
   char* const base = wt::dynamic_shared<char>();
   Shared& shared = *reinterpret_cast<Shared*>(base + -wt::shared_address(base) % 1024);
 
   if (threadIdx.x == 0) {
-    tma::prefetch(map_a), tma::prefetch(map_b), tma::prefetch(map_c);
+    tma::prefetch(map_a), tma::prefetch(map_b);
+    if (ALIGNED_C) tma::prefetch(map_c);
     for (int stage = 0; stage < STAGES; ++stage) {
       shared.full[stage].init(1);
       shared.empty[stage].init(kCluster * kSharers * 4);
