@@ -89,6 +89,9 @@ class Device {
   virtual void Enqueue(void* function, const Geometry& geometry, void** arguments) = 0;
   virtual void Synchronize() = 0;
 
+  // The driver's handle of a GPU's stream, for another library to enqueue on. Null on a CPU.
+  virtual void* stream() const { return nullptr; }
+
   // Gives a GPU the code of <warptune/hold.cuh>. Without it, times include launch overhead.
   virtual void UseHoldKernel(const std::string& /*code*/) {}
 

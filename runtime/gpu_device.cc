@@ -154,6 +154,8 @@ class GpuDevice final : public Device {
 
   void Synchronize() override { driver_.Check(driver_.stream_synchronize(stream_.get())); }
 
+  void* stream() const override { return stream_.get(); }
+
   void UseHoldKernel(const std::string& code) override {
     hold_module_ = Load(code);
     hold_ = hold_module_->Prepare("wt_hold", {});
