@@ -2,7 +2,7 @@
 warptune_library(manifest
   SOURCES manifest/formula.cc manifest/kernel_key.cc manifest/parser.cc manifest/problem.cc
           manifest/read_argument.cc manifest/read_kernel.cc manifest/read_template.cc
-          manifest/sources.cc manifest/toml_field.cc
+          manifest/real_function.cc manifest/sources.cc manifest/toml_field.cc
   USES warptune_runtime warptune_templates tomlplusplus::tomlplusplus)
 
 warptune_library(search

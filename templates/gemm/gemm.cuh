@@ -1,7 +1,6 @@
 // What the gemm kernels share: the problem, and the way from a sum to an element of C.
 #pragma once
 
-#include <warptune/math.cuh>
 #if !WT_CPU
 #include <warptune/run.cuh>
 #endif
@@ -19,16 +18,6 @@ using wt::u32;
 
 constexpr bool kTransposedB = OPTION_LAYOUT_NT;
 constexpr bool kScaled = DTYPE_F8E4M3;
-
-template <class Real>
-WT_INLINE Real option_epilogue(Real acc, Real bias, Real residual) {
-  const Real x = acc + bias;
-  if (OPTION_EPILOGUE_RELU) return wt::math::relu(x) + residual;
-  if (OPTION_EPILOGUE_GELU) return wt::math::gelu(x) + residual;
-  if (OPTION_EPILOGUE_GELU_TANH) return wt::math::gelu_tanh(x) + residual;
-  if (OPTION_EPILOGUE_SILU) return wt::math::silu(x) + residual;
-  return x + residual;
-}
 
 struct Gemm {
   T_c* c;

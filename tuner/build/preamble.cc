@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "runtime/dtype.h"
+#include "tuner/manifest/real_function.h"
 
 namespace warptune {
 namespace {
@@ -20,7 +21,12 @@ std::string DefineOption(const OptionSpec& option, const Value& chosen) {
   for (const Value& value : option.values) {
     if (value.is_string()) text += Define(name + "_" + Upper(value.Text()), Value(value == chosen));
   }
-  return text;
+  if (!option.is_expression()) return text;
+  const auto preset = option.presets.find(chosen.AsString());
+  const RealFunction function(preset == option.presets.end() ? chosen.AsString() : preset->second,
+                              option.variables);
+  return text + fmt::format("#include <{}>\n", RealFunction::kHeader) +
+         function.ToCpp("option_" + option.name);
 }
 
 std::string DefineParameter(const std::string& name, const Value::List& values,

@@ -56,6 +56,11 @@ std::string KernelKey(const Template& owner, const Kernel& kernel) {
   KernelKeyBuilder key;
   key.Add("reference", owner.reference.key).Add("sources", kernel.sources->digest);
   key.AddEach("specialize", kernel.specialize);
+  for (const OptionSpec& option : owner.options) {
+    if (!option.is_expression()) continue;
+    key.AddEach("variable of " + option.name, option.variables);
+    for (const auto& [name, text] : option.presets) key.Add("preset " + name, text);
+  }
   for (const auto& [backend, flags] : kernel.flags) key.AddEach("flag " + backend, flags);
   for (const Derived& derived : kernel.derived) {
     key.AddFormula("derived " + derived.name, derived.formula);

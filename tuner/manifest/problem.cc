@@ -6,6 +6,7 @@
 #include "base/digest.h"
 #include "base/text.h"
 #include "runtime/device.h"
+#include "tuner/manifest/real_function.h"
 
 namespace warptune {
 namespace {
@@ -34,15 +35,47 @@ void ResolveShape(const Template& source, const v1::Query& query, v1::Problem& p
   }
 }
 
+// A preset's name, or an expression in its canonical form.
+Value ParseExpressionSetting(const OptionSpec& option, const std::string& text) {
+  const std::string_view word = Trim(text);
+  if (IsIdentifier(word) && std::ranges::count(option.variables, word) == 0) {
+    return ParseSetting(option.name, text, option.values);
+  }
+  try {
+    return Value(RealFunction(text, option.variables).canonical_text());
+  } catch (const Error& error) {
+    throw InvalidInput("{}: {}", option.name, error.what());
+  }
+}
+
+// Naming a variable in one's own expression turns on the switch of that name, if there is one.
+void SwitchOnVariables(const Template& source, const OptionSpec& option, v1::Problem& problem) {
+  auto& options = *problem.mutable_options();
+  const auto given = options.find(option.name);
+  if (given == options.end() || option.presets.contains(given->second.string_value())) return;
+  const RealFunction function(given->second.string_value(), option.variables);
+  for (const OptionSpec& other : source.options) {
+    const bool is_switch = other.values.size() == 2 && other.default_value.is_bool();
+    if (!is_switch || !function.Uses(other.name)) continue;
+    if (!options.insert({other.name, Value(true).ToProto()}).first->second.bool_value()) {
+      throw InvalidInput("{0} uses {1}, but the option {1} is off", option.name, other.name);
+    }
+  }
+}
+
 void ResolveOptions(const Template& source, const v1::Query& query, v1::Problem& problem) {
   auto& options = *problem.mutable_options();
   for (const auto& [spelling, text] : query.options()) {
     const OptionSpec& option =
         source.options[FindName("option", spelling, NamesOf(source.options))];
-    if (!options.insert({option.name, ParseSetting(option.name, text, option.values).ToProto()})
-             .second) {
+    const Value value = option.is_expression() ? ParseExpressionSetting(option, text)
+                                               : ParseSetting(option.name, text, option.values);
+    if (!options.insert({option.name, value.ToProto()}).second) {
       throw InvalidInput("the option {} is given twice", option.name);
     }
+  }
+  for (const OptionSpec& option : source.options) {
+    if (option.is_expression()) SwitchOnVariables(source, option, problem);
   }
   for (const OptionSpec& option : source.options) {
     options.insert({option.name, option.default_value.ToProto()});

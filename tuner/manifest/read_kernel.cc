@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "tuner/manifest/read_argument.h"
+#include "tuner/manifest/real_function.h"
 
 namespace warptune {
 namespace {
@@ -98,7 +99,12 @@ std::map<std::string, std::vector<std::string>> ReadFlags(const TomlField& table
   return flags;
 }
 
-std::shared_ptr<const Snapshot> ReadSources(const TomlField& table, SourceFolder& folder) {
+std::shared_ptr<const Snapshot> ReadSources(const TomlField& table, Template& owner) {
+  SourceFolder& folder = owner.folder;
+  std::vector<std::string> implied;
+  if (std::ranges::any_of(owner.options, &OptionSpec::is_expression)) {
+    implied.emplace_back(RealFunction::kHeader);
+  }
   const TomlField source = table.Require("source");
   const std::string name = source.String();
   const std::vector<std::string> include_dirs = ReadStrings(table.Items("include_dirs"));
@@ -106,7 +112,7 @@ std::shared_ptr<const Snapshot> ReadSources(const TomlField& table, SourceFolder
     if (name.find_first_of("\"\\\r\n") != std::string::npos) {
       throw InvalidInput("a source's name cannot hold quotes, backslashes or line ends");
     }
-    std::optional<Snapshot> snapshot = Snapshot::Take(folder, name, include_dirs);
+    std::optional<Snapshot> snapshot = Snapshot::Take(folder, name, include_dirs, implied);
     if (!snapshot) throw InvalidInput("cannot read {}", folder.Display(name));
     return std::make_shared<const Snapshot>(std::move(*snapshot));
   });
@@ -129,7 +135,7 @@ Kernel ReadKernel(const TomlField& table, KernelRole role, Vocabulary names, Tem
       fmt::format("{} {} step {}", kBuildKeys, kLaunchKeys, is_reference ? "" : kSearchKeys), " "));
 
   Kernel kernel{.name = is_reference ? "reference" : table.Require("name").Identifier(),
-                .sources = ReadSources(table, owner.folder),
+                .sources = ReadSources(table, owner),
                 .backends = ReadChoices(table, "backends", kBackends),
                 .dtypes = ReadDTypes(table),
                 .requirements = table.Formulas("requires", names),

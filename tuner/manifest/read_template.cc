@@ -4,6 +4,7 @@
 #include "tuner/manifest/problem.h"
 #include "tuner/manifest/read_argument.h"
 #include "tuner/manifest/read_kernel.h"
+#include "tuner/manifest/real_function.h"
 #include "tuner/manifest/template.h"
 #include "tuner/manifest/toml_field.h"
 
@@ -12,9 +13,33 @@ namespace {
 
 constexpr const char* kManifestName = "template.toml";
 
+void ReadExpressionOption(const TomlField& table, OptionSpec& option) {
+  for (const TomlField& item : table.Require("variables").Items()) {
+    if (std::ranges::count(option.variables, item.Identifier()) > 0) {
+      throw item.where().Complain("is listed twice");
+    }
+    option.variables.push_back(item.Identifier());
+  }
+  if (option.variables.empty()) throw table.Require("variables").where().Complain("is empty");
+  for (const auto& [name, field] : table.Require("presets").Entries()) {
+    if (!IsIdentifier(name) || std::ranges::count(option.variables, Lower(name), Lower) > 0) {
+      throw field.where().Complain("a preset's name must be a word, and not a variable's");
+    }
+    option.presets[name] = field.where().Blame([&, text = field.String()] {
+      return RealFunction(text, option.variables).canonical_text();
+    });
+    option.values.emplace_back(name);
+  }
+  if (option.values.empty()) throw table.Require("presets").where().Complain("is empty");
+}
+
 OptionSpec ReadOption(const TomlField& table) {
-  table.AllowOnly({"name", "values", "default"});
+  const auto type = table.Find("type");
+  const bool is_expression = type && type->Choice({"choice", "expression"}) == 1;
+  is_expression ? table.AllowOnly({"name", "type", "variables", "presets", "default"})
+                : table.AllowOnly({"name", "type", "values", "default"});
   OptionSpec option{.name = table.Require("name").Identifier()};
+  if (is_expression) ReadExpressionOption(table, option);
   for (const TomlField& item : table.Items("values")) {
     const Value& value = option.values.emplace_back(item.Literal());
     if (!value.is_integer()) item.Identifier();

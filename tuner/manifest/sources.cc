@@ -154,10 +154,12 @@ bool SourceFolder::Changed() const {
 }
 
 std::optional<Snapshot> Snapshot::Take(SourceFolder& folder, const std::string& main,
-                                       const std::vector<std::string>& include_dirs) {
+                                       const std::vector<std::string>& include_dirs,
+                                       const std::vector<std::string>& implied) {
   Snapshot snapshot{.main = fs::path(main).lexically_normal(), .include_dirs = include_dirs};
   IncludeScanner scanner(folder, snapshot);
   scanner.Add("warptune/prelude.cuh", true);
+  for (const std::string& header : implied) scanner.Add(header, true);
   if (!scanner.Add(main, false)) return std::nullopt;
   Seal(snapshot);
   return snapshot;

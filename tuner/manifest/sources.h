@@ -47,8 +47,10 @@ struct Snapshot {
   std::string digest;
 
   // Follows every #include, whatever the conditions around it. Nothing if `main` is missing.
+  // `implied` are headers in templates/include that the generated text includes, after the prelude.
   static std::optional<Snapshot> Take(SourceFolder& folder, const std::string& main,
-                                      const std::vector<std::string>& include_dirs);
+                                      const std::vector<std::string>& include_dirs,
+                                      const std::vector<std::string>& implied = {});
 
   // Of one header in templates/include.
   static Snapshot OfBuiltinHeader(const std::string& name);

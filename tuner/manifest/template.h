@@ -18,6 +18,13 @@ struct OptionSpec {
   std::string name;
   Value::List values;
   Value default_value;
+
+  // Only an expression option has these. Its `values` are then the names of its presets, and a
+  // problem's value is one of those or a RealFunction's canonical text.
+  std::vector<std::string> variables;
+  std::map<std::string, std::string> presets;
+
+  bool is_expression() const { return !variables.empty(); }
 };
 
 struct GeneratorSpec {

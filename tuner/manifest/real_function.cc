@@ -1,0 +1,187 @@
+#include "tuner/manifest/real_function.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+
+#include "base/text.h"
+#include "tuner/manifest/formula.h"
+#include "tuner/manifest/parser.h"
+
+namespace warptune {
+namespace {
+
+using RealOp = v1::Expr::Op;
+
+// How tightly each form binds, loosest first.
+enum Binding { kIf, kOr, kAnd, kNot, kComparison, kSum, kProduct, kSign, kPower, kAtom };
+
+struct RealOperator {
+  Binding binding;
+  std::vector<Binding> operands;  // the loosest that each may be without parentheses
+  const char* text;
+  const char* cpp;
+};
+
+const RealOperator* FindRealOperator(RealOp op) {
+  static const std::map<RealOp, RealOperator> operators = {
+      {v1::Expr::IF, {kIf, {kOr, kOr, kIf}, "{1} if {0} else {2}", "{0} != 0 ? {1} : {2}"}},
+      {v1::Expr::OR, {kOr, {kOr, kAnd}, "{0} or {1}", "{0} != 0 ? {0} : {1}"}},
+      {v1::Expr::AND, {kAnd, {kAnd, kNot}, "{0} and {1}", "{0} != 0 ? {1} : {0}"}},
+      {v1::Expr::NOT, {kNot, {kNot}, "not {0}", "Real({0} == 0)"}},
+      {v1::Expr::LESS, {kComparison, {kSum, kSum}, "{0} < {1}", "Real({0} < {1})"}},
+      {v1::Expr::LESS_EQUAL, {kComparison, {kSum, kSum}, "{0} <= {1}", "Real({0} <= {1})"}},
+      {v1::Expr::GREATER, {kComparison, {kSum, kSum}, "{0} > {1}", "Real({0} > {1})"}},
+      {v1::Expr::GREATER_EQUAL, {kComparison, {kSum, kSum}, "{0} >= {1}", "Real({0} >= {1})"}},
+      {v1::Expr::EQUAL, {kComparison, {kSum, kSum}, "{0} == {1}", "Real({0} == {1})"}},
+      {v1::Expr::NOT_EQUAL, {kComparison, {kSum, kSum}, "{0} != {1}", "Real({0} != {1})"}},
+      {v1::Expr::ADD, {kSum, {kSum, kProduct}, "{0} + {1}", "{0} + {1}"}},
+      {v1::Expr::SUBTRACT, {kSum, {kSum, kProduct}, "{0} - {1}", "{0} - {1}"}},
+      {v1::Expr::MULTIPLY, {kProduct, {kProduct, kSign}, "{0} * {1}", "{0} * {1}"}},
+      {v1::Expr::DIVIDE, {kProduct, {kProduct, kSign}, "{0} / {1}", "{0} / {1}"}},
+      {v1::Expr::FLOOR_DIVIDE,
+       {kProduct, {kProduct, kSign}, "{0} // {1}", "wt::math::floor({0} / {1})"}},
+      {v1::Expr::MODULO,
+       {kProduct, {kProduct, kSign}, "{0} % {1}", "{0} - wt::math::floor({0} / {1}) * {1}"}},
+      {v1::Expr::NEGATE, {kSign, {kSign}, "-{0}", "-{0}"}},
+      {v1::Expr::PLUS, {kSign, {kSign}, "+{0}", "{0}"}},
+      {v1::Expr::POWER, {kPower, {kAtom, kSign}, "{0} ** {1}", "wt::math::pow({0}, {1})"}},
+  };
+  const auto found = operators.find(op);
+  return found == operators.end() ? nullptr : &found->second;
+}
+
+// Those of <warptune/math.cuh>. All but min and max take one argument.
+const std::vector<std::string>& RealFunctionNames() {
+  static const std::vector<std::string> names = {"abs",       "erf",  "exp",  "floor", "gelu",
+                                                 "gelu_tanh", "log",  "max",  "min",   "relu",
+                                                 "sigmoid",   "silu", "sqrt", "tanh"};
+  return names;
+}
+
+std::string FillPattern(const char* pattern, std::vector<std::string> operands) {
+  operands.resize(3);
+  return fmt::format(fmt::runtime(pattern), operands[0], operands[1], operands[2]);
+}
+
+double NumberOf(const v1::Expr& constant) { return Value(constant.value()).AsFloat(); }
+
+void CheckCall(const v1::Expr& call) {
+  const std::string& name = call.name();
+  if (std::ranges::count(RealFunctionNames(), name) == 0) {
+    throw InvalidInput("unknown function '{}'; {}", name, Suggest(name, RealFunctionNames()));
+  }
+  const bool folds = name == "min" || name == "max";
+  if (folds ? call.operands_size() < 2 : call.operands_size() != 1) {
+    throw InvalidInput("{}() takes {}", name, folds ? "two or more arguments" : "one argument");
+  }
+}
+
+void CheckReal(const v1::Expr& expr, const std::vector<std::string>& variables) {
+  if (expr.op() == v1::Expr::CONSTANT) {
+    const Value value(expr.value());
+    if (!value.is_number()) throw InvalidInput("{} is not a number", Printable(value.Repr(), 40));
+    if (value.AsFloat() > std::numeric_limits<float>::max()) {
+      throw InvalidInput("overflow: {} is too large for f32", value.Repr());
+    }
+  } else if (expr.op() == v1::Expr::NAME) {
+    if (std::ranges::count(variables, expr.name()) == 0) {
+      throw InvalidInput("unknown name '{}'; {}", expr.name(), Suggest(expr.name(), variables));
+    }
+  } else if (expr.op() == v1::Expr::CALL) {
+    CheckCall(expr);
+  } else if (FindRealOperator(expr.op()) == nullptr) {
+    throw InvalidInput("a kernel computes with numbers, not with lists");
+  }
+  for (const v1::Expr& operand : expr.operands()) CheckReal(operand, variables);
+}
+
+std::string PrintReal(const v1::Expr& expr, Binding loosest = kIf) {
+  if (expr.op() == v1::Expr::CONSTANT) return fmt::format("{}", NumberOf(expr));
+  if (expr.op() == v1::Expr::NAME) return expr.name();
+  const RealOperator* form = FindRealOperator(expr.op());
+  std::vector<std::string> operands;
+  for (const v1::Expr& operand : expr.operands()) {
+    operands.push_back(PrintReal(operand, form == nullptr ? kIf : form->operands[operands.size()]));
+  }
+  if (form == nullptr) return fmt::format("{}({})", expr.name(), Join(operands));
+  const std::string text = FillPattern(form->text, std::move(operands));
+  return form->binding < loosest ? "(" + text + ")" : text;
+}
+
+// Gives each distinct value a constant of its own, so that none is computed twice.
+class RealEmitter {
+ public:
+  explicit RealEmitter(const std::vector<std::string>& variables) : variables_(variables) {}
+
+  const std::string& statements() const { return statements_; }
+
+  // Returns the name that holds the expression's value.
+  std::string Emit(const v1::Expr& expr) {
+    if (expr.op() == v1::Expr::CONSTANT) return Define(fmt::format("Real({:a})", NumberOf(expr)));
+    if (expr.op() == v1::Expr::NAME) {
+      return fmt::format("wt_in{}",
+                         std::ranges::find(variables_, expr.name()) - variables_.begin());
+    }
+    if (const int power = SmallPower(expr); power > 0) {
+      return Define(Join(std::vector(power, Emit(expr.operands(0))), " * "));
+    }
+    std::vector<std::string> operands;
+    for (const v1::Expr& operand : expr.operands()) operands.push_back(Emit(operand));
+    if (expr.op() != v1::Expr::CALL) {
+      return Define(FillPattern(FindRealOperator(expr.op())->cpp, std::move(operands)));
+    }
+    const std::string function = "wt::math::" + expr.name();
+    std::string result = operands[0];
+    if (operands.size() == 1) return Define(fmt::format("{}({})", function, result));
+    for (size_t i = 1; i < operands.size(); ++i) {
+      result = Define(fmt::format("{}({}, {})", function, result, operands[i]));
+    }
+    return result;
+  }
+
+ private:
+  // The exponent of a power that is cheaper as multiplications, or 0.
+  static int SmallPower(const v1::Expr& expr) {
+    if (expr.op() != v1::Expr::POWER || expr.operands(1).op() != v1::Expr::CONSTANT) return 0;
+    const double exponent = NumberOf(expr.operands(1));
+    return exponent <= 8 && exponent == std::floor(exponent) ? static_cast<int>(exponent) : 0;
+  }
+
+  std::string Define(const std::string& value) {
+    const auto [entry, is_new] = names_.emplace(value, fmt::format("wt_v{}", names_.size()));
+    if (is_new) statements_ += fmt::format("  const Real {} = {};\n", entry->second, value);
+    return entry->second;
+  }
+
+  const std::vector<std::string>& variables_;
+  std::map<std::string, std::string> names_;  // by value
+  std::string statements_;
+};
+
+}  // namespace
+
+RealFunction::RealFunction(std::string_view text, std::vector<std::string> variables)
+    : variables_(std::move(variables)), tree_(ParseExpression(text)) {
+  CheckReal(tree_, variables_);
+  canonical_text_ = PrintReal(tree_);
+  ParseExpression(canonical_text_);  // It can be longer than the text, and has the same limits.
+}
+
+bool RealFunction::Uses(const std::string& variable) const {
+  return FreeNames(tree_).contains(variable);
+}
+
+std::string RealFunction::ToCpp(const std::string& name) const {
+  std::vector<std::string> parameters(variables_.size());
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    parameters[i] = Uses(variables_[i]) ? fmt::format("Real wt_in{}", i) : "Real";
+  }
+  RealEmitter emitter(variables_);
+  const std::string result = emitter.Emit(tree_);
+  return fmt::format("template <class Real>\nWT_INLINE Real {}({}) {{\n{}  return {};\n}}\n", name,
+                     Join(parameters), emitter.statements(), result);
+}
+
+}  // namespace warptune
