@@ -18,11 +18,13 @@ uint64_t CacheBoundBytes() {
   return static_cast<uint64_t>(mib) << 20;
 }
 
-// More would only compile further ahead of a device than a search can plan.
+// At least two, so that one slow compile stalls nothing. More than 16 would only run further ahead
+// of a device than a search can plan.
 int CompileWorkers() {
   cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? std::min(CPU_COUNT(&allowed), 16)
-                                                             : 1;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0
+             ? std::clamp(CPU_COUNT(&allowed), 2, 16)
+             : 2;
 }
 
 }  // namespace

@@ -94,7 +94,8 @@ struct BlockRange {
 
 // Out of line, or the compiler would optimise the whole kernel again at each level of Unpack.
 template <auto kEntry, class... Parameters>
-__attribute__((noinline)) static void run_threads(const BlockRange& range, Parameters... parameters) {
+__attribute__((noinline)) static void run_threads(const BlockRange& range,
+                                                  Parameters... parameters) {
   const dim3 grid = gridDim = range.grid;
   const dim3 block = blockDim = range.block;
   scratch = range.scratch;
@@ -137,8 +138,8 @@ struct Unpack<kEntry, void(Next, Rest...)> {
 }  // namespace wt::cpu
 
 // Defines the symbol through which the runtime launches `entry`.
-#define WT_EXPORT_ENTRY(entry)                                                \
-  extern "C" __attribute__((visibility("default"))) void wt_blocks_##entry(   \
-      const wt::cpu::BlockRange* range) {                                     \
-    wt::cpu::Unpack<entry, decltype(entry)>::run(*range);                     \
+#define WT_EXPORT_ENTRY(entry)                                              \
+  extern "C" __attribute__((visibility("default"))) void wt_blocks_##entry( \
+      const wt::cpu::BlockRange* range) {                                   \
+    wt::cpu::Unpack<entry, decltype(entry)>::run(*range);                   \
   }

@@ -1,0 +1,59 @@
+"""The stages, in order. Each yields named steps; a step returns its result or raises StepFailed."""
+
+import sys
+from functools import partial
+
+from kit import require
+
+
+def spine(kit):
+    """The backend itself: launches, every kind of failure, timing and lookup."""
+    scale, data = kit.bundle / "examples/scale", kit.bundle / "tests/data"
+    for dtype in ("f32", "f16", "bf16"):
+        yield (
+            f"scale {dtype}",
+            partial(kit.on_gpu, "check", scale, "--shape", 4099, "--dtype", dtype),
+        )
+    yield "steps and workspace", partial(kit.on_gpu, "check", data / "row_sums", "--shape", "9x64")
+
+    def faults():
+        result = kit.on_gpu("tune", data / "faults", "--shape", 1000, "--timeout", "2s")
+        require(result["config"] == {"FAULT": "honest"}, result)
+        kinds = {"wrong_result", "incomplete_output", "out_of_bounds", "crash", "timeout"}
+        require(result["failures"].keys() == kinds | {"compile_error", "launch_error"}, result)
+        return result
+
+    def tune_and_look_up():
+        problem = (scale, "--shape", 4096 if kit.device["emulated"] else 1 << 26)
+        tuned = kit.on_gpu("tune", *problem, "--budget", 8)
+        found = kit.on_gpu("lookup", *problem)
+        require(found["match"] == "exact" and found["config"] == tuned["config"], found)
+        return tuned
+
+    yield "faulty variants", faults
+    yield "tune and look up", tune_and_look_up
+
+
+def gemm(kit):
+    """Every GEMM kernel against the reference, with each value of each parameter."""
+    for dtype, shape, layout in [
+        ("bf16", "512x768x1024", "nt"),
+        ("f16", "333x520x264", "nn"),
+        ("bf16", "13x1032x2056", "nt"),
+        ("f8e4m3", "200x272x528", "nt"),
+        ("f32", "100x111x77", "nn"),
+        ("f16", "1x1x1", "nn"),
+    ]:
+        problem = ("--shape", shape, "--dtype", dtype, "--option", f"layout={layout}")
+        yield f"{dtype} {shape} {layout}", partial(kit.on_gpu, "check", "gemm", *problem)
+
+
+def emulator(kit):
+    """The emulator against the hardware, on its anchor kernels."""
+    if kit.device["backend"] == "cuda":
+        script = kit.bundle / "tests/emulator/compare_hardware.py"
+        library = kit.bundle / "lib/libwarptune_emulator.so"
+        yield "anchors", partial(kit.run, sys.executable, script, "--emulator", library)
+
+
+STAGES = [spine, gemm, emulator]
