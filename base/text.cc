@@ -13,15 +13,18 @@
 namespace warptune {
 namespace {
 
+// Insertions, deletions, replacements and swaps of neighbours cost one each.
 size_t EditDistance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
+  std::vector<size_t> older(b.size() + 1), old(b.size() + 1), row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
+  for (size_t i = 1; i <= a.size(); ++i) {
+    older.swap(old);
+    old.swap(row);
+    row[0] = i;
     for (size_t j = 1; j <= b.size(); ++j) {
-      const size_t replace = diagonal + (letter != b[j - 1]);
-      diagonal = row[j];
-      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+      row[j] = std::min({old[j - 1] + (a[i - 1] != b[j - 1]), old[j] + 1, row[j - 1] + 1});
+      const bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
+      if (swapped) row[j] = std::min(row[j], older[j - 2] + 1);
     }
   }
   return row.back();
@@ -90,7 +93,7 @@ std::optional<int64_t> ParseInteger(std::string_view text) {
 
 std::string Suggest(std::string_view word, const std::vector<std::string>& known) {
   const std::string* best = nullptr;
-  size_t best_distance = std::min(word.size(), 2 + word.size() / 4 + (word.size() > 3));
+  size_t best_distance = std::min(word.size(), 2 + word.size() / 4);
   for (const std::string& candidate : known) {
     const size_t distance = EditDistance(Lower(word), Lower(candidate));
     if (distance < best_distance) {

@@ -11,9 +11,9 @@ class Evaluator {
     const auto operand = [&](int index) { return Visit(Operand(expr, index), scope); };
     switch (expr.op()) {
       case v1::Expr::CONSTANT:
-        return Value(expr.value());
+        return Charge(Value(expr.value()));
       case v1::Expr::NAME:
-        if (const Value* value = scope.Find(expr.name())) return *value;
+        if (const Value* value = scope.Find(expr.name())) return Charge(*value);
         throw InvalidInput("'{}' has no value here", expr.name());
       case v1::Expr::NEGATE:
         return Signed(operand(0), -1);
@@ -60,7 +60,7 @@ class Evaluator {
   }
 
   Value Comprehend(const v1::Expr& expr, const Scope& scope) {
-    const Value source = Charge(Visit(Operand(expr, 0), scope));
+    const Value source = Visit(Operand(expr, 0), scope);
     Scope inner(&scope);
     Value::List joined;
     for (const Value& item : source.AsList()) {
@@ -71,14 +71,20 @@ class Evaluator {
     return Value(std::move(joined));
   }
 
-  // Bounds the time and memory of one evaluation, which only sequences can make large.
+  // Bounds the time and memory of one evaluation, which only sequences can make large. Lists share
+  // their items, but whoever prints or compares one walks them all, so nested ones count in full.
   Value Charge(Value value) {
-    if (value.is_list()) elements_ += static_cast<int64_t>(value.AsList().size());
-    if (value.is_string()) elements_ += static_cast<int64_t>(value.AsString().size());
-    if (elements_ > kMaxListElements) {
-      throw InvalidInput("the expression makes over {} list elements", kMaxListElements);
-    }
+    if (!value.is_number()) Count(value);
     return value;
+  }
+
+  void Count(const Value& value) {
+    if (value.is_string()) elements_ += std::ssize(value.AsString());
+    if (++elements_ > kMaxListElements) {
+      throw InvalidInput("the expression handles over {} list elements", kMaxListElements);
+    }
+    if (!value.is_list()) return;
+    for (const Value& item : value.AsList()) Count(item);
   }
 
   int64_t elements_ = 0;

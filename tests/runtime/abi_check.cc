@@ -10,6 +10,7 @@ extern "C" decltype(cuEventElapsedTime_v2) cuEventElapsedTime;
 #endif
 #define EITHER(cuda, hip) cuda
 #else
+#define __HIP_DISABLE_CPP_FUNCTIONS__
 #include <hip/hip_runtime_api.h>
 #include <hip/hiprtc.h>
 #define EITHER(cuda, hip) hip

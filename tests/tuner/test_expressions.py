@@ -66,7 +66,7 @@ class Generator:
 
     def list(self, depth, names):
         pick = self.random.choice
-        bounds = ", ".join(pick(["a", "b", "0", "2", "5"]) for _ in range(pick([1, 2, 3])))
+        bounds = ", ".join(pick(["7", "b", "0", "2", "5"]) for _ in range(pick([1, 2, 3])))
         if depth == 0:
             return f"list(range({bounds}))"
         variable = pick("ija")
@@ -151,6 +151,7 @@ def test_tuples_ranges_and_generators_are_lists():
         ("1 " * 3000, "over 4096 characters"),
         ("range(10 ** 12)", "over 1000000"),
         ("[0 for i in range(9999) for j in range(9999)]", "over 1000000"),
+        ("[[[0] * 999] * 999] * 999", "over 1000000"),
         ("1<(" * 25 + "1" + ")<1" * 25, "too large"),
     ],
     ids=lambda value: value[:24],

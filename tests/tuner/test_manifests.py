@@ -96,7 +96,7 @@ BAD_MANIFESTS = [
     ('["f32"]', '["f23"]', ":3: dtypes[0]:", "did you mean 'f32'?"),
     ('"i32"', '"int33"', ":18: argument[2].type:", "unknown dtype"),
     ("grid = [1]", 'grid = ["NN"]', ":32: kernel[0].grid[0]:", "unknown name 'NN'"),
-    ("grid = [1]", 'grid = ["N // (V - 3)"]', ":32: kernel[0].grid[0]:", "division by zero"),
+    ("grid = [1]", 'grid = ["N // (3 - V)"]', ":32: kernel[0].grid[0]:", "division by zero"),
     ("grid = [1]", 'grid = ["N ** 40"]', ":32: kernel[0].grid[0]:", "overflow"),
     ("grid = [1]", 'grid = ["N / 3"]', ":32: kernel[0].grid[0]:", "expected an integer"),
     ("grid = [1]", 'grid = ["-N"]', ":32: kernel[0].grid[0]:", "is negative"),

@@ -24,7 +24,7 @@ def test_nothing_is_measured_twice_unless_asked(warptune, tmp_path):
     assert (again["config"], again["time_us"]) == (first["config"], first["time_us"])
     assert warptune.sql("SELECT * FROM facts") == facts
 
-    write_template(tmp_path, replace={"[1, 2, 3]": "[1, 2, 3, 4]  # wider"})
+    write_template(tmp_path, replace={"[1, 2, 3]": "[1, 2, 3, 4]"})
     assert warptune.json(*args)["evaluated"] == 2
     assert warptune.json(*args, "--retune", "--budget", 3)["evaluated"] == 3
 
