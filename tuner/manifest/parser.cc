@@ -29,8 +29,8 @@ constexpr Operator kSums[] = {{"+", Expr::ADD}, {"-", Expr::SUBTRACT}};
 constexpr Operator kProducts[] = {
     {"*", Expr::MULTIPLY}, {"//", Expr::FLOOR_DIVIDE}, {"/", Expr::DIVIDE}, {"%", Expr::MODULO}};
 constexpr Operator kSigns[] = {{"+", Expr::PLUS}, {"-", Expr::NEGATE}};
-constexpr Operator kAnd[] = {{"and", Expr::AND}};
-constexpr Operator kOr[] = {{"or", Expr::OR}};
+constexpr Operator kConjunctions[] = {{"and", Expr::AND}};
+constexpr Operator kDisjunctions[] = {{"or", Expr::OR}};
 constexpr std::string_view kKeywords[] = {"and", "or", "not", "if", "else", "for", "in", "lambda"};
 
 template <class... Operands>
@@ -80,8 +80,8 @@ class Parser {
     return Node(Expr::IF, std::move(condition), std::move(value), Nested(&Parser::Conditional));
   }
 
-  Expr Or() { return LeftAssociative(kOr, &Parser::And); }
-  Expr And() { return LeftAssociative(kAnd, &Parser::Not); }
+  Expr Or() { return LeftAssociative(kDisjunctions, &Parser::And); }
+  Expr And() { return LeftAssociative(kConjunctions, &Parser::Not); }
   Expr Not() { return Accept("not") ? Node(Expr::NOT, Nested(&Parser::Not)) : Comparison(); }
 
   // `a < b < c` becomes `a < b and b < c`, which is the same since nothing has side effects.
