@@ -6,6 +6,7 @@ add_library(warptune_emulator MODULE
   ptx/line_table.cc
   ptx/operand_parser.cc
   ptx/parser.cc
+  ptx/source_lines.cc
   ptx/syntax.cc
   ptx/type.cc
   machine/block.cc

@@ -123,7 +123,8 @@ Action DefineFns(Decoder& d) {
     if (n == 0) return base < 32 && (mask >> base & 1) != 0 ? base : ~0U;
     const int step = n > 0 ? 1 : -1;
     for (uint32_t bit = base; bit < 32; bit += step) {
-      if ((mask >> bit & 1) != 0 && (n -= step) == 0) return bit;
+      if ((mask >> bit & 1) != 0) n -= step;
+      if (n == 0) return bit;
     }
     return ~0U;
   });

@@ -82,10 +82,13 @@ Action DefineBulkLoad(Decoder& d, size_t rank, Space source) {
   };
 }
 
-void LandBulkStore(const BulkPlan& plan, std::optional<Reduction::Operator> op) {
+// `source` holds the plan's chunks, end to end.
+void LandBulkStore(const BulkPlan& plan, const std::vector<uint8_t>& source,
+                   std::optional<Reduction::Operator> op) {
   const int size = plan.type.bytes();
-  for (const BulkPlan::Chunk& chunk : plan.chunks) {
-    const uint8_t* data = &plan.shared.block->shared()[chunk.offset];
+  for (size_t i = 0; i < plan.chunks.size(); ++i) {
+    const BulkPlan::Chunk& chunk = plan.chunks[i];
+    const uint8_t* data = &source[i * BulkPlan::kChunkBytes];
     if (!op) std::copy_n(data, chunk.bytes, chunk.other);
     for (uint32_t at = 0; op && at < chunk.bytes; at += size) {
       uint64_t old = 0, value = 0;
@@ -113,22 +116,35 @@ Action DefineBulkStore(Decoder& d, size_t rank, bool reduces) {
       AsyncQueue& queue = w.Queue(w.thread(lane).bulk_stores);
       Attempt attempt = w.Attempting(lane, Access::kAsyncProxy);
       attempt.access.agent = queue.agent();
-      attempt.access.tick = queue.Push([plan, op] { LandBulkStore(plan, op); });
+      attempt.access.tick = queue.groups().issued() + 1;
+      // The source cannot change before the wait without a finding, so it may be read now.
+      std::vector<uint8_t> source;
       for (const BulkPlan::Chunk& chunk : plan.chunks) {
-        TrackRead(w, plan.Locate(chunk, *plan.shared.block), chunk.bytes, attempt);
+        const Place place = plan.Locate(chunk, *plan.shared.block);
+        if (chunk.bytes != 0) TrackRead(w, place, chunk.bytes, attempt);
+        source.insert(source.end(), place.data, place.data + BulkPlan::kChunkBytes);
       }
+      queue.Push([plan = std::move(plan), source = std::move(source), op] {
+        LandBulkStore(plan, source, op);
+      });
     }
   };
 }
 
-// With .read the ISA would let the write to global memory come later still. Here it does not.
+// With .read, the source is free again, and the destination is still unwritten.
 Action DefineBulkWait(Decoder& d) {
-  d.Ignore({"read"});
+  const bool only_reads = d.Take("read");
   const uint64_t pending = d.Immediate();
   return [=](Warp& w) {
     for (const int lane : w.lanes()) {
       AsyncQueue* queue = w.thread(lane).bulk_stores.get();
-      if (queue != nullptr) queue->Wait(queue->groups().Through(pending), w.known());
+      if (queue == nullptr) continue;
+      const uint32_t through = queue->groups().Through(pending);
+      if (only_reads) {
+        w.known().Raise(queue->agent(), through);
+      } else {
+        queue->Wait(through, w.known());
+      }
     }
     w.grid().NoteChange();
   };

@@ -64,6 +64,11 @@ Action DefineFloatMul(Decoder& d) {
 
 Action DefineFma(Decoder& d) {
   const FloatMode mode = FloatMode::Take(d);
+  if (mode == FloatMode{kF64}) {  // What reference kernels spend their time on.
+    return Lanewise<3>(d, kF64, [](uint64_t a, uint64_t b, uint64_t c) {
+      return EncodeFloat(std::fma(AsDouble(a), AsDouble(b), AsDouble(c)), kF64);
+    });
+  }
   if (mode.is_plain_f32()) {
     return Lanewise<3>(d, kF32, [](uint64_t a, uint64_t b, uint64_t c) {
       return CanonicalBits(std::fmaf(AsFloat(a), AsFloat(b), AsFloat(c)));

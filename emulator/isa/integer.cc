@@ -47,7 +47,22 @@ Action DefineWithCarry(Decoder& d) {
   };
 }
 
+// Hopper's add, min and max on two 16-bit halves. They are not types anywhere else.
+std::optional<Type> TakeHalves(Decoder& d) {
+  const int sign = d.TakeOneOf({"u16x2", "s16x2"});
+  if (sign < 0) return std::nullopt;
+  return Type{sign == 0 ? Type::kUnsigned : Type::kSigned, 16};
+}
+
+template <typename F>
+Action OnHalves(Decoder& d, F function) {
+  return Lanewise<2>(d, kU32, [=](uint64_t a, uint64_t b) {
+    return function(a >> 16, b >> 16) << 16 | (function(a, b) & LowBits(16));
+  });
+}
+
 Action DefineIntegerAdd(Decoder& d) {
+  if (d.mnemonic() == "add" && TakeHalves(d)) return OnHalves(d, std::plus());
   if (d.Has("cc")) return DefineWithCarry(d);
   const Type type = d.TakeType();
   const int64_t sign = d.mnemonic() == "sub" ? -1 : 1;
@@ -106,13 +121,15 @@ Action DefineIntegerSign(Decoder& d) {
 }
 
 Action DefineIntegerMinMax(Decoder& d) {
-  const Type type = d.TakeType();
+  const std::optional<Type> half = TakeHalves(d);
+  const Type type = half ? *half : d.TakeType();
   const bool minimum = d.mnemonic() == "min";
   const bool relu = d.Take("relu");
-  return Lanewise<2>(d, type, [=](uint64_t a, uint64_t b) {
+  const auto choose = [=](uint64_t a, uint64_t b) {
     const uint64_t result = type.Less(a, b) == minimum ? a : b;
     return relu && type.Less(result, 0) ? 0 : result;
-  });
+  };
+  return half ? OnHalves(d, choose) : Lanewise<2>(d, type, choose);
 }
 
 Action DefineSad(Decoder& d) {

@@ -14,6 +14,13 @@ namespace {
 
 constexpr size_t kMaxVectorBytes = 8 * sizeof(uint64_t);
 
+template <typename T>
+T ReadAs(const uint8_t* data, int index) {
+  T value;
+  std::memcpy(&value, data + index * sizeof value, sizeof value);
+  return value;
+}
+
 // The modifiers that ld, st, atom and red share.
 struct Transfer {
   Transfer(Decoder& d, bool writes)
@@ -27,27 +34,21 @@ struct Transfer {
     reference = {d.TakeSpace(), bytes, bytes, writes};
   }
 
+  // Each size has a case of its own, because a copy of constant size is one machine instruction.
   uint64_t Read(const uint8_t* data, int index) const {
-    uint64_t value = 0;
-    CopyElement(&value, data + index * type.bytes());
-    return type.Extend(value);
+    switch (type.bytes()) {
+      case 1:
+        return type.Extend(data[index]);
+      case 2:
+        return type.Extend(ReadAs<uint16_t>(data, index));
+      case 4:
+        return type.Extend(ReadAs<uint32_t>(data, index));
+      default:
+        return ReadAs<uint64_t>(data, index);
+    }
   }
   void Write(uint8_t* data, int index, uint64_t value) const {
-    CopyElement(data + index * type.bytes(), &value);
-  }
-
-  // A copy of constant size is one machine instruction, and any other is a call.
-  void CopyElement(void* to, const void* from) const {
-    switch (type.bytes()) {
-      case 2:
-        std::memcpy(to, from, 2);
-        break;
-      case 4:
-        std::memcpy(to, from, 4);
-        break;
-      default:
-        std::memcpy(to, from, type.bytes());
-    }
+    std::memcpy(data + index * type.bytes(), &value, type.bytes());
   }
 
   bool releases;
@@ -74,18 +75,21 @@ Action DefineLoad(Decoder& d) {
   const Address address = d.Memory();
   return [=](Warp& w) {
     const uint64_t first_address = w.Evaluate(address, w.first_lane());
-    Place place;
+    bool global = false, shared = false;
+    Attempt attempt = w.Attempting(0, transfer.kind);
+    const uint16_t first_thread = attempt.access.thread;
     for (const int lane : w.lanes()) {
-      place = Resolve(w, lane, w.Evaluate(address, lane), transfer.reference);
+      const Place place = Resolve(w, lane, w.Evaluate(address, lane), transfer.reference);
+      global |= place.global;
       if (place.block != nullptr) {
-        TrackRead(w, place, transfer.reference.bytes, w.Attempting(lane, transfer.kind));
+        shared = true;
+        attempt.access.thread = first_thread + lane;
+        TrackRead(w, place, transfer.reference.bytes, attempt);
         if (transfer.kind == Access::kStrong) AcquireFlag(w, place);
       }
       for (int i = 0; i < transfer.count; ++i) w[results[i]][lane] = transfer.Read(place.data, i);
     }
-    if (transfer.kind == Access::kStrong && (place.global || place.block != nullptr)) {
-      w.Poll(first_address, place.global);
-    }
+    if (transfer.kind == Access::kStrong && (global || shared)) w.Poll(first_address, global);
   };
 }
 
@@ -163,7 +167,7 @@ Action DefineAtomic(Decoder& d) {
 
 Action DefineFence(Decoder& d) {
   d.TakeOrdering();
-  d.Ignore({"gl", "mbarrier_init"});
+  d.Ignore({"gl", "mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"});
   if (!d.Take("proxy")) return [](Warp& w) { w.Publish(w.fenced()); };
   d.RequireHopper();
   d.Expect("async");

@@ -42,7 +42,8 @@ Action DefineMma(Decoder& d) {
   // m8n8k4 on halves is four separate products, in a layout of its own.
   const int register_depth = std::max(4 * 32 / a_type.bits, 4);
   if ((shape.m != 8 && shape.m != 16) || shape.n != 8 || shape.k > WarpProduct::kMaxDepth ||
-      shape.k % register_depth != 0 || a_type.bits != b_type.bits) {
+      shape.k % register_depth != 0 || a_type.bits != b_type.bits || c_type.bits < 16 ||
+      d_type.bits < 16) {
     d.Reject("the emulator does not implement this shape");
   }
   const auto results = d.Results(WarpProduct::RegisterCount(shape.m * shape.n, d_type));

@@ -121,6 +121,15 @@ Action DefineCvt(Decoder& d) {
     return Lanewise<1>(d, from.type,
                        [=](uint64_t a) { return FloatToInteger(read(a, 0), from.type, to.type); });
   }
+  if (from.is_plain_f32() && to == FloatMode{kF64}) {
+    return Lanewise<1>(d, kF32,
+                       [](uint64_t a) { return std::bit_cast<uint64_t>(double{AsFloat(a)}); });
+  }
+  if (to.is_plain_f32() && from == FloatMode{from.type} && integral < 0) {
+    return Lanewise<1>(d, from.type, [type = from.type](uint64_t a) {
+      return CanonicalBits(static_cast<float>(DecodeFloat(a, type)));
+    });
+  }
   if (to.type.count > from.type.count) {
     return Lanewise<2>(d, from.type, [=](uint64_t upper, uint64_t lower) {
       return to.Write(read(upper, 0), 1) | to.Write(read(lower, 0), 0);

@@ -103,7 +103,8 @@ Action DefineWgmmaProduct(Decoder& d) {
   WgmmaOperand a{d.TakeType()}, b{d.TakeType()};
   if (shape.m != 64 || shape.n % 8 != 0 || shape.n > WarpProduct::kMaxColumns ||
       shape.k > WarpProduct::kMaxDepth || shape.k * a.type.bytes() != kWgmmaDepthBytes ||
-      a.type.bits != b.type.bits || a.type.bits > 32 || a.type.count + b.type.count != 2) {
+      a.type.bits != b.type.bits || a.type.bits > 32 || d_type.bits < 16 ||
+      a.type.count + b.type.count != 2) {
     d.Reject("there is no such shape");
   }
   constexpr int kRows = WarpProduct::kMaxRows;

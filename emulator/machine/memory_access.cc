@@ -7,23 +7,31 @@
 namespace warptune::emulator {
 namespace {
 
-[[noreturn]] void ReportBounds(Warp& warp, int lane, const Reference& reference, const char* space,
-                               uint64_t address, const std::string& detail) {
+// Reports are kept out of line, so that the checks that pass stay small.
+[[noreturn, gnu::cold]] void ReportBounds(Warp& warp, int lane, const Reference& reference,
+                                          const char* space, uint64_t address,
+                                          const std::string& detail) {
   warp.Report(
       lane, Status::kIllegalAddress,
       Format("out-of-bounds %s: %lu bytes at %s address %#lx, %s",
              reference.writes ? "write" : "read", reference.bytes, space, address, detail.c_str()));
 }
 
+[[noreturn, gnu::cold]] void ReportWindow(Warp& warp, int lane, const Reference& reference,
+                                          const char* space, uint64_t address, int64_t offset,
+                                          uint64_t size) {
+  ReportBounds(warp, lane, reference, space, address,
+               Format("offset %ld of %lu bytes", offset, size));
+}
+
 // `base` is the address of `memory[first]`, the first byte that the kernel may use.
-uint8_t* WithinWindow(Warp& warp, int lane, const Reference& reference, const char* space,
-                      uint64_t address, uint64_t base, std::vector<uint8_t>& memory,
-                      uint64_t first = 0) {
+inline uint8_t* WithinWindow(Warp& warp, int lane, const Reference& reference, const char* space,
+                             uint64_t address, uint64_t base, std::vector<uint8_t>& memory,
+                             uint64_t first = 0) {
   const uint64_t offset = address - base;
   const uint64_t size = memory.size() - first;
   if (offset >= size || reference.bytes > size - offset) {
-    ReportBounds(warp, lane, reference, space, address,
-                 Format("offset %ld of %lu bytes", static_cast<int64_t>(offset), size));
+    ReportWindow(warp, lane, reference, space, address, offset, size);
   }
   return &memory[first + offset];
 }
@@ -33,10 +41,10 @@ Place ResolveShared(Warp& warp, int lane, uint32_t address, const Reference& ref
   const uint32_t tag = address >> kSharedRankShift;
   const bool remote = tag != 0 && tag <= own.cluster().blocks().size();
   const uint32_t offset = remote ? address & LowBits(kSharedRankShift) : address;
-  const Place place{
-      WithinWindow(warp, lane, reference, "shared", offset, kSharedBase, own.shared(), kSharedBase),
-      &own, offset};
-  return remote ? InBlock(warp, lane, place, tag - 1) : place;
+  uint8_t* data =
+      WithinWindow(warp, lane, reference, "shared", offset, kSharedBase, own.shared(), kSharedBase);
+  if (remote) return InBlock(warp, lane, {data, &own, offset}, tag - 1);
+  return {data, &own, offset};
 }
 
 const char* NameOf(const Access& access, bool writes) {
@@ -44,8 +52,8 @@ const char* NameOf(const Access& access, bool writes) {
   return writes ? "write" : "read";
 }
 
-[[noreturn]] void ReportHazard(Warp& warp, const Attempt& attempt, bool writes,
-                               const Hazard& hazard) {
+[[noreturn, gnu::cold]] void ReportHazard(Warp& warp, const Attempt& attempt, bool writes,
+                                          const Hazard& hazard) {
   const int lane = attempt.access.thread % kWarpSize;
   if (hazard.kind == Hazard::kUnwritten) {
     warp.Report(lane, Status::kLaunchFailed,

@@ -12,38 +12,62 @@ uint8_t BytesOfWord(uint32_t word, uint32_t offset, uint32_t bytes) {
 
 // A warp has one clock, which ticks whenever lanes synchronise. Within a tick, only a lane's own
 // accesses are ordered.
-bool HappensBefore(const Access& earlier, const Attempt& attempt) {
+inline bool HappensBefore(const Access& earlier, const Attempt& attempt) {
   const uint32_t known = (*attempt.known)[earlier.agent];
   if (earlier.agent != attempt.warp) return earlier.tick <= known;
   return earlier.tick < known ||
          (earlier.thread == attempt.access.thread && !earlier.by_several_lanes);
 }
 
-bool Races(const Access& earlier, const Attempt& attempt) {
+inline bool Races(const Access& earlier, const Attempt& attempt) {
   if (earlier.kind == Access::kStrong && attempt.access.kind == Access::kStrong) return false;
   return !HappensBefore(earlier, attempt);
 }
 
 }  // namespace
 
-RaceDetector::Word& RaceDetector::WordAt(uint32_t offset) {
+inline RaceDetector::Word& RaceDetector::WordAt(uint32_t offset) {
   std::unique_ptr<Page>& page = pages_[offset / kPageBytes];
-  if (!page) page = std::make_unique<Page>();
+  if (!page) [[unlikely]]
+    page = std::make_unique<Page>();
   return (*page)[offset % kPageBytes / 4];
 }
 
+inline void RaceDetector::RememberRead(Word& word, uint8_t bytes, const Attempt& attempt) {
+  const Access& access = attempt.access;
+  Access* record = nullptr;
+  for (Access& read : word.reads) {
+    if (read.agent != access.agent || read.bytes != bytes) continue;
+    if (read.tick == access.tick && read.kind == access.kind) {
+      if (read.thread != access.thread) read.by_several_lanes = true;
+      return;
+    }
+    record = &read;
+    break;
+  }
+  for (size_t i = 0; record == nullptr && i < word.reads.size(); ++i) {
+    Access& read = word.reads[i];
+    const bool superseded = (read.bytes & ~bytes) == 0 && HappensBefore(read, attempt);
+    if (read.bytes == 0 || superseded) record = &read;
+  }
+  // Forgetting a read can hide a race on this word, but cannot invent one. Rotating the victim
+  // lets neighbouring words remember different readers.
+  if (record == nullptr) record = &word.reads[evictions_++ % word.reads.size()];
+  *record = access;
+  record->bytes = bytes;
+}
+
 std::optional<Hazard> RaceDetector::Read(uint32_t offset, uint32_t bytes, const Attempt& attempt) {
-  Access access = attempt.access;
   for (uint32_t at = offset & ~3U; at < offset + bytes; at += 4) {
     Word& word = WordAt(at);
-    access.bytes = BytesOfWord(at, offset, bytes);
-    uint32_t unwritten = access.bytes;
+    const uint8_t covered = BytesOfWord(at, offset, bytes);
+    uint32_t unwritten = covered;
     for (const Access& write : word.writes) {
       if ((write.bytes & unwritten) == 0) continue;
       if (write.kind != Access::kAgreed && Races(write, attempt)) {
         return Hazard{Hazard::kAfterWrite, std::max(at, offset), write};
       }
-      if (access.kind == Access::kAsyncProxy && !write.is_async() &&
+      if (attempt.access.kind == Access::kAsyncProxy && !write.is_async() &&
           write.tick > fenced_[write.agent]) {
         return Hazard{Hazard::kUnfenced, std::max(at, offset), write};
       }
@@ -51,28 +75,9 @@ std::optional<Hazard> RaceDetector::Read(uint32_t offset, uint32_t bytes, const 
       if (unwritten == 0) break;
     }
     if (unwritten != 0) return Hazard{Hazard::kUnwritten, at + __builtin_ctz(unwritten), {}};
-    RememberRead(word, access, attempt);
+    RememberRead(word, covered, attempt);
   }
   return std::nullopt;
-}
-
-void RaceDetector::RememberRead(Word& word, Access access, const Attempt& attempt) {
-  Access* spare = nullptr;
-  for (Access& read : word.reads) {
-    if (read.agent == access.agent && read.bytes == access.bytes) {
-      access.by_several_lanes =
-          read.tick == access.tick && (read.by_several_lanes || read.thread != access.thread);
-      read = access;
-      return;
-    }
-    if (spare == nullptr &&
-        (read.bytes == 0 || ((read.bytes & ~access.bytes) == 0 && HappensBefore(read, attempt)))) {
-      spare = &read;
-    }
-  }
-  // Forgetting a read can hide a race on this word, but cannot invent one. Rotating the victim
-  // lets neighbouring words remember different readers.
-  *(spare != nullptr ? spare : &word.reads[evictions_++ % word.reads.size()]) = access;
 }
 
 std::optional<Hazard> RaceDetector::Write(uint32_t offset, uint32_t bytes, const Attempt& attempt,

@@ -71,7 +71,7 @@ class RaceDetector {
   using Page = std::array<Word, kPageBytes / 4>;
 
   Word& WordAt(uint32_t offset);
-  void RememberRead(Word& word, Access access, const Attempt& attempt);
+  void RememberRead(Word& word, uint8_t bytes, const Attempt& attempt);
   static void RememberWrite(Word& word, Access access);
 
   std::vector<std::unique_ptr<Page>> pages_;

@@ -7,6 +7,7 @@
 #include "emulator/ptx/byte_reader.h"
 #include "emulator/ptx/line_table.h"
 #include "emulator/ptx/parser.h"
+#include "emulator/ptx/source_lines.h"
 
 namespace warptune::emulator {
 namespace {
@@ -63,44 +64,12 @@ class ElfImage {
   std::map<std::string, std::string_view> sections_;
 };
 
-// The embedded PTX has its .loc lines blanked. What remains is a table from machine code to PTX
-// lines and another from machine code to source lines, so join the two on the address.
-std::map<int, int> PositionsByPtxLine(const ElfImage& elf, SourceMap& sources) {
-  using CodeAddress = std::pair<uint64_t, uint64_t>;  // A function's symbol, and an offset.
-  const LineTable source = ReadLineTable(elf.Section(".debug_line"));
-  std::map<uint64_t, uint64_t> symbols = elf.Relocations(".debug_line");
-  std::map<CodeAddress, int> by_address;
-  sources.files = source.files;
-  for (const LineTable::Row& row : source.rows) {
-    by_address[{symbols[row.sequence], row.address}] = sources.positions.size();
-    sources.positions.push_back({row.file, row.line, row.inlined_at});
-  }
-
-  symbols = elf.Relocations(".nv_debug_line_sass");
-  std::map<int, int> by_line;
-  for (const LineTable::Row& row : ReadLineTable(elf.Section(".nv_debug_line_sass")).rows) {
-    const auto after = by_address.upper_bound({symbols[row.sequence], row.address});
-    if (after != by_address.begin()) by_line[row.line] = std::prev(after)->second;
-  }
-  return by_line;
-}
-
-// A statement that ptxas merged into another has no row. It takes that of a later statement in
-// the same unbroken run of lines, which shared its .loc, or else the last one before it.
-void AssignPositions(const std::map<int, int>& by_line, Function& function) {
-  int position = -1;
-  for (size_t first = 0, end = 0; first < function.body.size(); first = end) {
-    for (end = first + 1; end < function.body.size(); ++end) {
-      if (function.body[end].ptx_line > function.body[end - 1].ptx_line + 1) break;
-    }
-    for (size_t i = first; i < end; ++i) {
-      const auto row = by_line.lower_bound(function.body[i].ptx_line);
-      if (row != by_line.end() && row->first <= function.body[end - 1].ptx_line) {
-        position = row->second;
-      }
-      function.body[i].position = position;
-    }
-  }
+// Each row's address is relative to a function, which the table's relocations name.
+LineTable ReadLines(const ElfImage& elf, const std::string& section) {
+  LineTable table = ReadLineTable(elf.Section(section));
+  std::map<uint64_t, uint64_t> symbols = elf.Relocations(section);
+  for (LineTable::Row& row : table.rows) row.sequence = symbols[row.sequence];
+  return table;
 }
 
 void AssignRegisterCounts(const ElfImage& elf, std::vector<Function>& functions) {
@@ -131,8 +100,7 @@ Syntax ParseCubin(const char* image) {
   }
   std::ranges::replace(text, '\0', '\n');
   Syntax syntax = ParsePtx(text);
-  const std::map<int, int> by_line = PositionsByPtxLine(elf, syntax.sources);
-  for (Function& function : syntax.functions) AssignPositions(by_line, function);
+  RecoverSourceLines(ReadLines(elf, ".debug_line"), ReadLines(elf, ".nv_debug_line_sass"), syntax);
   AssignRegisterCounts(elf, syntax.functions);
   return syntax;
 }

@@ -11,7 +11,7 @@ namespace warptune::emulator {
 // A DWARF line table, with NVIDIA's extension for inlined code.
 struct LineTable {
   struct Row {
-    uint64_t sequence = 0;  // Where in the section the function's start address is relocated.
+    uint64_t sequence = 0;  // Tells functions apart: where their start address is relocated.
     uint64_t address = 0;   // Of machine code, within the function.
     int file = 1;
     int line = 1;
