@@ -152,7 +152,15 @@ class GpuDevice final : public Device {
     driver_.Check(driver_.launch_ex(&config, function, arguments, nullptr));
   }
 
-  void Synchronize() override { driver_.Check(driver_.stream_synchronize(stream_.get())); }
+  // Whatever its code, an error here came from work that was under way, and poisons the context.
+  void Synchronize() override {
+    try {
+      driver_.Check(driver_.stream_synchronize(stream_.get()));
+    } catch (const KernelError& error) {
+      if (error.kind() == v1::Failure::TIMEOUT) throw;
+      throw KernelError(v1::Failure::CRASH, error.what());
+    }
+  }
 
   void* stream() const override { return stream_.get(); }
 

@@ -24,4 +24,5 @@ warptune_library(measure
 warptune_library(worker
   SOURCES worker/harness.cc worker/hiprtc.cc worker/host_compiler.cc worker/inputs.cc
           worker/nvrtc.cc worker/rtc.cc worker/serve.cc worker/test_buffer.cc
+          worker/test_workspace.cc
   USES warptune_measure)

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <thread>
 
+#include "tuner/worker/test_workspace.h"
+
 namespace warptune {
 namespace {
 
@@ -24,50 +26,6 @@ class Alarm {
     const itimerval timer{.it_value = {us / 1'000'000, us % 1'000'000}};
     setitimer(ITIMER_REAL, &timer, nullptr);
   }
-};
-
-// A plan's scratch memory, with guard zones around each part.
-class TestWorkspace {
- public:
-  TestWorkspace(Device& device, const v1::LaunchPlan& plan, const Scope& scope)
-      : device_(device),
-        layout_(WorkspaceLayout::Of(plan, scope, GuardBytes(device.info()))),
-        memory_(device.Allocate(layout_.bytes)) {}
-
-  std::byte* data() const { return memory_.get(); }
-
-  // Its contents become NaN, so a kernel that counts on them fails.
-  void Reset() {
-    device_.Fill(data(), kGuardByte, layout_.bytes);
-    for (size_t i = 0; i < layout_.sizes.size(); ++i) {
-      if (layout_.sizes[i] > 0) device_.Fill(data() + layout_.offsets[i], 0xff, layout_.sizes[i]);
-    }
-  }
-
-  void CheckBounds() {
-    int64_t checked = 0;
-    for (size_t i = 0; i < layout_.sizes.size(); ++i) {
-      if (layout_.sizes[i] == 0) continue;
-      RequireUntouched(checked, layout_.offsets[i]);
-      checked = layout_.offsets[i] + layout_.sizes[i];
-    }
-    RequireUntouched(checked, layout_.bytes);
-  }
-
- private:
-  static constexpr uint8_t kGuardByte = 0x3c;
-
-  void RequireUntouched(int64_t from, int64_t to) {
-    std::vector<std::byte> guard(to - from);
-    device_.Download(guard, data() + from);
-    if (std::ranges::count(guard, std::byte{kGuardByte}) != to - from) {
-      throw KernelError(v1::Failure::OUT_OF_BOUNDS, "wrote outside its workspace");
-    }
-  }
-
-  Device& device_;
-  WorkspaceLayout layout_;
-  Allocation memory_;
 };
 
 }  // namespace

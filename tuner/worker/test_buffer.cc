@@ -17,6 +17,11 @@ namespace {
 // All ones is a NaN in every float format, and not the one that arithmetic makes.
 std::byte PoisonByte(const DType& dtype) { return std::byte(dtype.is_float() ? 0xff : 0xa5); }
 
+bool SameBits(const std::byte* a, const std::byte* b, int bytes) {
+  if (bytes == 2) return std::memcmp(a, b, 2) == 0;  // With a constant size, it is one comparison.
+  return bytes == 4 ? std::memcmp(a, b, 4) == 0 : std::memcmp(a, b, bytes) == 0;
+}
+
 bool Agrees(double got, double want, double absolute, double relative) {
   if (std::isfinite(want)) return std::abs(got - want) <= absolute + relative * std::abs(want);
   return got == want || (std::isnan(got) && std::isnan(want));
@@ -182,12 +187,13 @@ void TestBuffer::CheckAnswer(int set) const {
   int64_t elements = 0;
   layout_.ForEachElement([&](int64_t offset) {
     const int64_t position = elements++;
+    // In the narrow dtypes most elements of a right answer are identical, which is quick to see.
+    if (SameBits(got + offset, want + offset, dtype.bytes)) return;
     const double value = dtype.Load(got + offset);
-    const bool agrees = exact ? std::memcmp(got + offset, want + offset, dtype.bytes) == 0
-                              : Agrees(value, dtype.Load(want + offset), absolute, relative);
-    if (agrees && !(std::isnan(value) && IsPoison(got + offset))) return;
+    const bool poison = std::isnan(value) && IsPoison(got + offset);
+    if (!exact && !poison && Agrees(value, dtype.Load(want + offset), absolute, relative)) return;
     const bool untouched =
-        std::memcmp(got + offset, initial_[set].get() + offset_ + offset, dtype.bytes) == 0;
+        SameBits(got + offset, initial_[set].get() + offset_ + offset, dtype.bytes);
     (untouched ? unwritten : wrong).Add(position, offset);
   });
 
