@@ -58,6 +58,14 @@ v1::FactId Store::Append(const std::string& context_key, const v1::Context& cont
   return fact.id();
 }
 
+int64_t Store::Version(const std::string& context_key, FactKind kinds) {
+  if (!Exists()) return 0;
+  return Borrow()->QueryInteger(
+      "SELECT max(id) FROM facts WHERE context = (SELECT id FROM contexts WHERE key = ?1)"
+      " AND kind IN (?2 & 1, ?2 & 2, ?2 & 4, ?2 & 8)",
+      context_key, static_cast<int64_t>(kinds));
+}
+
 std::vector<v1::Fact> Store::Facts(const std::string& context_key, FactKind kinds) {
   if (!Exists()) return {};
   const Loan connection = Borrow();

@@ -34,6 +34,9 @@ class Store {
   // Stamps the fact with this node's name and next sequence number. It is durable on return.
   v1::FactId Append(const std::string& context_key, const v1::Context& context, v1::Fact fact);
 
+  // A number that changes whenever the context gains a fact of these kinds, from any process.
+  int64_t Version(const std::string& context_key, FactKind kinds);
+
   // In the order of their arrival.
   std::vector<v1::Fact> Facts(const std::string& context_key, FactKind kinds);
 

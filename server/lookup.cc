@@ -1,12 +1,24 @@
 #include "server/lookup.h"
 
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
 #include "server/standings.h"
 
 namespace warptune {
+namespace {
 
-Choice Choose(const Space& space, Store& store) {
-  const std::string key = ContextKey(space.problem().context());
-  const Standings standings(store.Facts(key, FactKind::kRace | FactKind::kQuarantine));
+// The facts that an answer depends on.
+constexpr FactKind kDecisiveFacts = FactKind::kRace | FactKind::kQuarantine | FactKind::kFailure;
+
+struct Choice {
+  v1::LookupResponse::Match match;
+  Point point;
+  bool verified = false;
+  double time_us = 0;
+};
+
+Choice Choose(const Space& space, const Standings& standings) {
   const v1::Race* race = standings.Deciding(
       [&](const v1::Candidate& winner) { return space.Find(winner).has_value(); });
   if (race != nullptr) {
@@ -14,14 +26,60 @@ Choice Choose(const Space& space, Store& store) {
     return {v1::LookupResponse::EXACT, *space.Find(winner.candidate()), true,
             winner.timing().median_us()};
   }
-
-  const Standings failures(store.Facts(key, FactKind::kFailure | FactKind::kQuarantine));
   const std::optional<Point> point = space.Default(
-      [&](const Point& each) { return !failures.IsCondemned(space.ToCandidate(each)); });
+      [&](const Point& each) { return !standings.IsCondemned(space.ToCandidate(each)); });
   if (point) return {v1::LookupResponse::DEFAULT, *point};
   space.RequirePoints();
   throw Failed("{} has no winner for this problem, and no default that is not known to fail",
                space.problem().source().name);
+}
+
+// Maps are serialised in any order, unless one asks.
+std::string QueryKey(const v1::Query& query) {
+  std::string key;
+  {
+    google::protobuf::io::StringOutputStream bytes(&key);
+    google::protobuf::io::CodedOutputStream stream(&bytes);
+    stream.SetSerializationDeterministic(true);
+    query.SerializeToCodedStream(&stream);
+  }
+  return key;
+}
+
+}  // namespace
+
+v1::LookupResponse Lookups::Find(const v1::Query& query,
+                                 const std::shared_ptr<const Template>& source,
+                                 const std::function<Problem()>& resolve) {
+  const std::string key = QueryKey(query);
+  std::shared_ptr<const Answer> answer = answers_.Get(key);
+  if (!answer || answer->source != source ||
+      answer->version != store_.Version(answer->context_key, kDecisiveFacts)) {
+    answer = Work(source, resolve());
+    answers_.Put(key, answer);
+  }
+  recipes_.Put(answer->recipe->key, answer->recipe);
+  return answer->response;
+}
+
+std::shared_ptr<const Lookups::Answer> Lookups::Work(const std::shared_ptr<const Template>& source,
+                                                     const Problem& problem) {
+  const Space space(problem);
+  Answer answer{source, ContextKey(problem.context())};
+  // Read before the facts, so that one which arrives in between makes this answer stale.
+  answer.version = store_.Version(answer.context_key, kDecisiveFacts);
+  const Choice choice = Choose(space, Standings(store_.Facts(answer.context_key, kDecisiveFacts)));
+  Planned planned = PlanPoint(space, choice.point);
+  answer.recipe = std::make_shared<const Recipe>(std::move(planned.recipe));
+
+  v1::LookupResponse& response = answer.response;
+  response.set_match(choice.match);
+  response.set_verified(choice.verified);
+  response.set_time_us(choice.time_us);
+  *response.mutable_candidate() = space.ToCandidate(choice.point);
+  *response.mutable_plan() = std::move(planned.plan);
+  *response.mutable_context() = problem.context();
+  return std::make_shared<const Answer>(std::move(answer));
 }
 
 }  // namespace warptune

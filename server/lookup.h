@@ -1,19 +1,45 @@
 #pragma once
 
+#include <functional>
+#include <memory>
+#include <string>
+
 #include "db/store.h"
-#include "tuner/search/space.h"
+#include "server/recent.h"
+#include "tuner/build/planner.h"
 
 namespace warptune {
 
-// What a lookup chose, and why.
-struct Choice {
-  v1::LookupResponse::Match match;
-  Point point;
-  bool verified = false;
-  double time_us = 0;
-};
+// Answers lookups: the winner for a problem, or else its default, and never a kernel that is known
+// to be broken. An answer is kept until its template or its facts change. Thread-safe.
+class Lookups {
+ public:
+  explicit Lookups(Store& store) : store_(store) {}
 
-// The winner for the space's problem, or else the default. Never one that is known to be broken.
-Choice Choose(const Space& space, Store& store);
+  // `resolve` makes the query's problem, of the template `source`; it is called only if need be.
+  v1::LookupResponse Find(const v1::Query& query, const std::shared_ptr<const Template>& source,
+                          const std::function<Problem()>& resolve);
+
+  // How to build the key, if it was in a recent answer; else null.
+  std::shared_ptr<const Recipe> RecipeOf(const std::string& build_key) {
+    return recipes_.Get(build_key);
+  }
+
+ private:
+  struct Answer {
+    std::shared_ptr<const Template> source;
+    std::string context_key;
+    int64_t version;
+    v1::LookupResponse response;
+    std::shared_ptr<const Recipe> recipe;
+  };
+
+  std::shared_ptr<const Answer> Work(const std::shared_ptr<const Template>& source,
+                                     const Problem& problem);
+
+  Store& store_;
+  Recent<Answer> answers_{4096};  // by query
+  Recent<Recipe> recipes_{4096};  // by build key
+};
 
 }  // namespace warptune

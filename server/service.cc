@@ -1,6 +1,5 @@
 #include "server/service.h"
 
-#include "server/lookup.h"
 #include "server/standings.h"
 #include "server/tuning_job.h"
 
@@ -16,38 +15,14 @@ void Service::Shutdown() {
   jobs_.Shutdown();
 }
 
-Problem Service::Resolve(const v1::Query& query) {
-  std::shared_ptr<const Template> source = catalog_.Get(query.template_name());
+Problem Service::Resolve(std::shared_ptr<const Template> source, const v1::Query& query) {
   return {std::move(source), query, workshop_.host.Find(query.device())};
 }
 
 v1::LookupResponse Service::Lookup(const v1::LookupRequest& request) {
-  const Problem problem = Resolve(request.query());
-  const Space space(problem);
-  const Choice choice = Choose(space, store_);
-  Planned planned = PlanPoint(space, choice.point);
-  RememberRecipe(std::move(planned.recipe));
-
-  v1::LookupResponse response;
-  response.set_match(choice.match);
-  response.set_verified(choice.verified);
-  response.set_time_us(choice.time_us);
-  *response.mutable_candidate() = space.ToCandidate(choice.point);
-  *response.mutable_plan() = std::move(planned.plan);
-  *response.mutable_context() = problem.context();
-  return response;
-}
-
-void Service::RememberRecipe(Recipe recipe) {
-  constexpr size_t kMaxRecipes = 4096;
-  const std::lock_guard lock(recipes_mutex_);
-  if (recipes_.contains(recipe.key)) return;
-  recipe_order_.push_back(recipe.key);
-  recipes_[recipe_order_.back()] = std::move(recipe);
-  if (recipes_.size() > kMaxRecipes) {
-    recipes_.erase(recipe_order_.front());
-    recipe_order_.pop_front();
-  }
+  const v1::Query& query = request.query();
+  const std::shared_ptr<const Template> source = catalog_.Get(query.template_name());
+  return lookups_.Find(query, source, [&] { return Resolve(source, query); });
 }
 
 v1::GetBinaryResponse Service::GetBinary(const v1::GetBinaryRequest& request) {
@@ -57,18 +32,19 @@ v1::GetBinaryResponse Service::GetBinary(const v1::GetBinaryRequest& request) {
     response.set_binary(cached->code());
     return response;
   }
-  std::optional<Recipe> recipe;
-  if (const std::lock_guard lock(recipes_mutex_); recipes_.contains(key)) recipe = recipes_[key];
+  const std::shared_ptr<const Recipe> recipe = lookups_.RecipeOf(key);
   if (!recipe) throw NotFound("unknown build key '{}'; look the kernel up again", key);
 
-  const Build build = workshop_.pool.Get(std::move(*recipe), stopping_.get_token());
+  const Build build = workshop_.pool.Get(*recipe, stopping_.get_token());
   if (build.failure) throw Failed("the kernel does not compile: {}", build.failure->message());
   response.set_binary(build.binary.code());
   return response;
 }
 
 void Service::Tune(const v1::TuneRequest& request, const JobObserver& observer) {
-  const auto job = std::make_shared<TuningJob>(Resolve(request.query()), request);
+  const v1::Query& query = request.query();
+  const auto job =
+      std::make_shared<TuningJob>(Resolve(catalog_.Get(query.template_name()), query), request);
   const auto work = [this, job](const JobQueue::Report& report, const std::stop_token& stop) {
     return job->Run(store_, workshop_.pool, report, stop);
   };

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <deque>
-#include <map>
-#include <mutex>
+#include <memory>
 #include <stop_token>
 
 #include "db/store.h"
 #include "server/api.h"
 #include "server/catalog.h"
 #include "server/job_queue.h"
+#include "server/lookup.h"
 #include "server/workshop.h"
 
 namespace warptune {
@@ -31,19 +30,13 @@ class Service final : public Api {
   void Tune(const v1::TuneRequest& request, const JobObserver& observer) override;
 
  private:
-  Problem Resolve(const v1::Query& query);
-  void RememberRecipe(Recipe recipe);
+  Problem Resolve(std::shared_ptr<const Template> source, const v1::Query& query);
 
   Store store_;
   Workshop workshop_;
   Catalog catalog_;
+  Lookups lookups_{store_};
   std::stop_source stopping_;
-
-  // Those of the latest lookups, so that GetBinary can build them.
-  std::mutex recipes_mutex_;
-  std::map<std::string, Recipe> recipes_;
-  std::deque<std::string> recipe_order_;
-
   JobQueue jobs_;  // last, as its threads use all the rest
 };
 
