@@ -48,7 +48,7 @@ class Tensor:
 
 
 def _launch(
-    name: str, architecture: int, grid: Sequence[int], *arguments: Tensor | int, **constants: int
+    name: str, architecture: int, grid: Sequence[int], /, *arguments: Tensor | int, **constants: int
 ) -> Launch:
     triton: Any = importlib.import_module("triton")
     backends: Any = importlib.import_module("triton.backends.compiler")
