@@ -8,6 +8,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <iterator>
+#include <memory>
 #include <numeric>
 
 namespace warptune {
@@ -85,8 +86,8 @@ bool IsIdentifier(std::string_view text) {
 
 std::optional<int64_t> ParseInteger(std::string_view text) {
   int64_t value = 0;
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
+  const char *first = std::to_address(text.begin()), *last = first + text.size();
+  const auto [end, error] = std::from_chars(first, last, value);
   if (error != std::errc() || end != last) return std::nullopt;
   return value;
 }

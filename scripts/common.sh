@@ -90,7 +90,7 @@ configure() { (cd "$root" && cmake --preset release --log-level=WARNING "$@" >/d
 
 # build_targets TARGET...: says nothing if there is nothing to do.
 build_targets() {
-  [[ -f $build/build.ninja ]] || configure
+  [[ -f $build/build.ninja ]] || configure -DWARPTUNE_TESTS=OFF
   (cd "$build" && ninja -j "$(nproc)" "$@") |
     { grep --line-buffered -v -e 'no work to do' -e 'Re-checking globbed' || true; } >&2
 }

@@ -70,7 +70,8 @@ void JobQueue::Serve(const std::string& device, const std::stop_token& shutdown)
     return next != entries_.end();
   };
   while (changed_.wait(lock, shutdown, has_job)) {
-    const std::shared_ptr<Entry> entry = *next;
+    // Once it has ended, the list may drop it before Execute has returned.
+    const std::shared_ptr<Entry> entry = *next;  // NOLINT(performance-unnecessary-copy-*)
     entry->job.set_state(v1::Job::RUNNING);
     lock.unlock();
     Execute(*entry);
