@@ -1,0 +1,62 @@
+"""Times torch.compile's linear layer with bias and GELU, one sample for each request.
+
+Requests and replies are lines on descriptor 3. The first reply describes this peer. Then
+`M N K DTYPE LAYOUT` compiles and checks a case, and `sample` times it, in microseconds, as the
+runtime would: L2 is flushed, and the stream is held until the events and the work are all queued.
+"""
+
+import socket
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch  # type: ignore[import-not-found, unused-ignore]
+
+DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+HOLD_CYCLES = 4_000_000
+
+
+def layer(x: Any, weight: Any, bias: Any) -> Any:
+    product = torch.nn.functional.linear(x, weight, bias)
+    return torch.nn.functional.gelu(product, approximate="tanh")
+
+
+def prepare(m: int, n: int, k: int, dtype: str, layout: str) -> Callable[[], Any]:
+    def uniform(*shape: int) -> Any:
+        return torch.empty(shape, device="cuda", dtype=DTYPES[dtype]).uniform_(-1, 1)
+
+    operands = uniform(m, k), uniform(n, k) if layout == "nt" else uniform(k, n).t(), uniform(n)
+    compiled = torch.compile(layer, dynamic=False, fullgraph=True)
+    torch.testing.assert_close(compiled(*operands), layer(*operands), rtol=2**-6, atol=k**0.5 / 192)
+    return lambda: compiled(*operands)
+
+
+def sample_us(run: Callable[[], Any], flush: Any) -> float:
+    start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    flush.zero_()
+    torch.cuda._sleep(HOLD_CYCLES)
+    start.record()
+    run()
+    stop.record()
+    stop.synchronize()
+    return float(start.elapsed_time(stop)) * 1000
+
+
+def main() -> None:
+    ordinal = int(sys.argv[1])
+    torch.cuda.set_device(ordinal)
+    torch.set_grad_enabled(False)
+    l2_bytes = torch.cuda.get_device_properties(ordinal).L2_cache_size
+    flush = torch.empty(l2_bytes, device="cuda", dtype=torch.uint8)
+
+    channel = socket.socket(fileno=3)
+    channel.sendall(f"PyTorch {torch.__version__}, torch.compile's default mode\n".encode())
+    for line in channel.makefile():
+        if line != "sample\n":
+            m, n, k, dtype, layout = line.split()
+            run = prepare(int(m), int(n), int(k), dtype, layout)
+        channel.sendall(f"{sample_us(run, flush)}\n".encode())
+
+
+if __name__ == "__main__":
+    main()
