@@ -21,7 +21,7 @@ struct Settings {
   std::vector<std::string> cases;
   std::string device, dtype;
   int threads = 0;
-  double tune_s = 6, time_s = 2;
+  double tune_s = 6, time_s = 3, limit_s = HUGE_VAL;
   uint32_t budget = 0;
 };
 
@@ -109,6 +109,7 @@ void Summarise(Report& report) {
 
 // Returns whether every case ran.
 bool RunBenchmark(Settings settings) {
+  const Stopwatch watch;
   if (settings.threads > 0) {
     setenv("WARPTUNE_CPU_THREADS", std::to_string(settings.threads).c_str(), 1);
   }
@@ -133,6 +134,7 @@ bool RunBenchmark(Settings settings) {
   bool all_ran = true;
   for (const Case& problem : cases) {
     try {
+      if (watch.elapsed_s() > settings.limit_s) throw Failed("the run's time was spent");
       report["cases"].push_back(
           RunCase(Workload(ours.device(), problem, dtype), ours, peers, settings));
     } catch (const Error& error) {
@@ -162,6 +164,7 @@ int Main(int argc, char** argv) {
   app.add_option("--time", settings.time_s, "Seconds of timing for each case")
       ->check(CLI::NonNegativeNumber)
       ->capture_default_str();
+  app.add_option("--limit", settings.limit_s, "Seconds after which no further case starts");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -29,9 +29,10 @@ double MeanCallUs(const std::function<void()>& call, double at_least_us) {
 }
 
 double SampleCpuUs(const std::function<void()>& call) {
-  constexpr double kBatchUs = 5'000, kNeedsNoWarmUpUs = 100'000;
+  // Threads that have just woken often share a core, until the scheduler has had time to part them.
+  constexpr double kWarmUpUs = 50'000, kBatchUs = 20'000, kNeedsNoWarmUpUs = 400'000;
   AwaitIdleThreads();
-  const double warm_up_us = MeanCallUs(call, kBatchUs);
+  const double warm_up_us = MeanCallUs(call, kWarmUpUs);
   return warm_up_us > kNeedsNoWarmUpUs ? warm_up_us : MeanCallUs(call, kBatchUs);
 }
 

@@ -56,4 +56,26 @@ def emulator(kit):
         yield "anchors", partial(kit.run, sys.executable, script, "--emulator", library)
 
 
-STAGES = [spine, gemm, emulator]
+def bench_gemm(kit, suite, tune_s):
+    """Passes if every contender ran and was right, whatever the ratios."""
+    cases = [suite, "--tune", tune_s, "--time", 1]
+    if kit.device["emulated"]:
+        cases = ["65x72x40:fused" if "fused" in suite else "8x64x64:nt", "--budget", 1, "--time", 0]
+    program = kit.bundle / "bin/bench_gemm"
+    result = kit.run(program, *cases, "--device", kit.device["id"], "--limit", 190, statuses=(0, 1))
+    require(not any("error" in case or "failed_peers" in case for case in result["cases"]), result)
+    require(kit.device["emulated"] or "missing_peers" not in result, result)
+    return result
+
+
+def gemm_speed(kit):
+    """Tuned bf16 GEMM against cuBLAS, and skinny shapes against copy bandwidth."""
+    yield "squares, projections, ragged", partial(bench_gemm, kit, "gpu", 7)
+
+
+def gemm_fused(kit):
+    """The same with bias and GELU, against cuBLASLt's epilogue and torch.compile."""
+    yield "bias and GELU", partial(bench_gemm, kit, "gpu-fused", 15)
+
+
+STAGES = [spine, gemm, emulator, gemm_speed, gemm_fused]
