@@ -56,10 +56,13 @@ int RunTemplates(const Invocation& call) {
 
 int RunResults(const Invocation& call) {
   v1::ListResultsRequest request;
-  std::error_code ignored;
-  const std::string name = call.Text("TEMPLATE");
-  const bool is_path = name.find('/') != std::string::npos && fs::exists(name, ignored);
-  request.set_template_name(is_path ? LoadTemplate(name).name : name);
+  // Results are stored under the name in the manifest, which may be gone by now.
+  request.set_template_name(call.Text("TEMPLATE"));
+  try {
+    request.set_template_name(LoadTemplate(request.template_name()).name);
+  } catch (const Error& error) {
+    if (error.code() != Error::Code::kInvalidInput) throw;
+  }
   return PrintListing(
       call, "results", OpenApi()->ListResults(request).results(),
       {"PROBLEM", "DEVICE", "CACHE", "TIME", "GAIN", "WINNER"},

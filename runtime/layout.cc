@@ -96,6 +96,12 @@ void CheckLimits(const Geometry& geometry, const v1::Device& device) {
           device.backend() == "cpu" ? INT32_MAX : UINT16_MAX);
 }
 
+void CheckLimits(const v1::LaunchPlan& plan, const Scope& scope, const v1::Device& device) {
+  for (const v1::Step& step : plan.steps()) {
+    if (const auto geometry = GeometryOf(step, scope)) CheckLimits(*geometry, device);
+  }
+}
+
 WorkspaceLayout WorkspaceLayout::Of(const v1::LaunchPlan& plan, const Scope& scope,
                                     int64_t gap_bytes) {
   WorkspaceLayout layout{.bytes = gap_bytes};

@@ -42,6 +42,7 @@ std::optional<Geometry> GeometryOf(const v1::Step& step, const Scope& scope);
 
 // Throws a KernelError if the device cannot take a launch of this size.
 void CheckLimits(const Geometry& geometry, const v1::Device& device);
+void CheckLimits(const v1::LaunchPlan& plan, const Scope& scope, const v1::Device& device);
 
 // Each workspace's place in the one allocation that holds them all.
 struct WorkspaceLayout {

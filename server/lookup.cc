@@ -3,6 +3,8 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include "base/text.h"
+#include "runtime/layout.h"
 #include "server/standings.h"
 
 namespace warptune {
@@ -18,6 +20,27 @@ struct Choice {
   double time_us = 0;
 };
 
+void RequireRoom(const Problem& problem) {
+  const v1::LaunchPlan plan = PlanReference(problem).plan;
+  double bytes = 0;
+  for (const v1::Argument& argument : plan.arguments()) {
+    if (IsCallerBuffer(argument)) bytes += BufferLayout::Of(argument, problem.scope()).bytes;
+  }
+  const auto memory = static_cast<double>(problem.device().memory_bytes());
+  if (bytes <= memory) return;
+  throw InvalidInput("shape: the problem is too big for {}: it needs {} of its {}",
+                     problem.device().id(), FormatBytes(bytes), FormatBytes(memory));
+}
+
+bool CanLaunch(const Space& space, const Point& point) {
+  try {
+    CheckLimits(PlanPoint(space, point).plan, space.problem().scope(), space.problem().device());
+    return true;
+  } catch (const KernelError&) {
+    return false;
+  }
+}
+
 Choice Choose(const Space& space, const Standings& standings) {
   const v1::Race* race = standings.Deciding(
       [&](const v1::Candidate& winner) { return space.Find(winner).has_value(); });
@@ -26,8 +49,10 @@ Choice Choose(const Space& space, const Standings& standings) {
     return {v1::LookupResponse::EXACT, *space.Find(winner.candidate()), true,
             winner.timing().median_us()};
   }
-  const std::optional<Point> point = space.Default(
-      [&](const Point& each) { return !standings.IsCondemned(space.ToCandidate(each)); });
+  RequireRoom(space.problem());
+  const std::optional<Point> point = space.Default([&](const Point& each) {
+    return !standings.IsCondemned(space.ToCandidate(each)) && CanLaunch(space, each);
+  });
   if (point) return {v1::LookupResponse::DEFAULT, *point};
   space.RequirePoints();
   throw Failed("{} has no winner for this problem, and no default that is not known to fail",

@@ -23,6 +23,7 @@ def test_tune_then_lookup_and_results(warptune):
     [listed] = warptune.json("results")["results"]
     for field in ("kernel", "config", "time_us"):
         assert found[field] == listed[field] == tuned[field]
+    assert warptune.json("results", "GEMM")["results"] == [listed]
     assert warptune.json("results", "other")["results"] == []
 
 
@@ -52,6 +53,7 @@ BAD_CALLS = [
     ("tune gemm --shape 8x8x8x8x8", "too many"),
     ("tune gemm --shape 99999999999999999999x8x8", "overflow"),
     ("tune gemm --shape 1000000x1000000x1000000", "too big for"),
+    ("lookup gemm --shape 1000000x1000000x1000000", "too big for"),
     ("tune gemm --shape 8x8x8 --dtype f33", "did you mean 'f32'?"),
     ("tune gemm --shape 8x8x8 --dtype f64", "not f64"),
     ("tune gemm --shape 8x8x8 --option biass=1", "did you mean 'bias'?"),

@@ -93,6 +93,12 @@ def test_gemm_compiles_to_machine_code(warptune, tmp_path, arch, toolchain, env)
         assert (tmp_path / "out").read_bytes().startswith(b"\x7fELF")
 
 
+def test_rocm5_refuses_a_later_gpu_by_name(warptune):
+    env = {"WARPTUNE_HIPRTC": debian_library("libamdhip64.so")}
+    args = ("compile", ROOT / "examples/scale", *SHAPE, "--arch", "gfx942")
+    assert "gfx942 needs ROCm 6" in warptune.run(*args, env=env, status=1).stderr
+
+
 @heavy
 def test_a_gpu_that_nvrtc_does_not_know_gets_ptx(warptune, tmp_path):
     args = (ROOT / "examples/scale", *SHAPE, "--arch", "sm_120", "-o", tmp_path / "out")

@@ -64,6 +64,12 @@ def test_a_default_that_is_known_to_be_broken_is_not_served(warptune, tmp_path):
     assert warptune.json("lookup", template, *SHAPE)["config"] == {"V": 2}
 
 
+def test_a_default_that_cannot_launch_at_this_shape_is_not_served(warptune, tmp_path):
+    template = write_template(tmp_path, more='block = ["N * 32 // V"]')
+    assert warptune.json("lookup", template, "--shape", 32)["config"] == {"V": 1}
+    assert warptune.json("lookup", template, "--shape", 64)["config"] == {"V": 2}
+
+
 def test_an_in_place_kernel_gets_fresh_data_on_every_run(warptune, tmp_path):
     body = "for (int i = 0; i < n; ++i) if (y[i] > 1 || y[i] < -1) __builtin_trap();"
     template = write_template(tmp_path, body, replace={'"out"': '"inout"'})

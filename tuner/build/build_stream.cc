@@ -18,10 +18,7 @@ void BuildStream::Add(const Point& point) {
   Recipe recipe;
   try {
     Planned planned = PlanPoint(space_, point);
-    for (const v1::Step& step : planned.plan.steps()) {
-      const auto geometry = GeometryOf(step, space_.problem().scope());
-      if (geometry) CheckLimits(*geometry, space_.problem().device());
-    }
+    CheckLimits(planned.plan, space_.problem().scope(), space_.problem().device());
     entry.plan = std::move(planned.plan);
     recipe = std::move(planned.recipe);
   } catch (const Error& error) {

@@ -27,6 +27,10 @@ class Hiprtc final : public RtcCompiler {
 
   internal::Binary Compile(const internal::Compile& request) const override {
     const bool old = Toolchain().starts_with("hiprtc 5");
+    // Asked for a GPU that it has never heard of, it aborts without a word.
+    if (old && (request.arch().starts_with("gfx94") || request.arch().starts_with("gfx11"))) {
+      throw Unavailable("{} needs ROCm 6, and this is {}", request.arch(), Toolchain());
+    }
     const std::string target = (old ? "--gpu-architecture=" : "--offload-arch=") + request.arch();
     return Run(MainSource(request), CompilerFlags({target, "-std=c++17", "-O3"}, request),
                Output::kMachineCode);
