@@ -1,6 +1,6 @@
 warptune_library(commands
-  SOURCES check.cc command.cc compile.cc doctor.cc interrupts.cc listings.cc lookup.cc output.cc
-          query.cc serve.cc tune.cc
+  SOURCES check.cc command.cc compile.cc doctor.cc init.cc interrupts.cc listings.cc lookup.cc
+          output.cc query.cc replay.cc serve.cc space.cc transfer.cc tune.cc
   USES warptune_rpc nlohmann_json::nlohmann_json)
 
 add_executable(warptune main.cc)

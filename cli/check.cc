@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/query.h"
 #include "server/workshop.h"
+#include "tuner/formats/t1.h"
 #include "tuner/measure/rig.h"
 
 namespace warptune {
@@ -11,7 +12,7 @@ namespace {
 
 // The template with only the kernel that was asked for, if one was.
 std::shared_ptr<const Template> LoadChecked(const std::string& name, const std::string& kernel) {
-  Template source = LoadTemplate(name);
+  Template source = OpenTemplate(name);
   if (!kernel.empty()) {
     source.kernels = {source.kernels[FindName("kernel", kernel, NamesOf(source.kernels))]};
   }
@@ -42,6 +43,7 @@ int RunCheck(const Invocation& call) {
                         workshop.host.Find(emulate ? "cuda" : call.Text("--device")));
   const Space space(problem);
   Validate(space);
+  for (const std::string& note : source->notes) PrintNote(note);
 
   Json findings = Json::array();
   std::map<std::string, uint32_t> failures, kernels;

@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "cli/query.h"
 #include "server/workshop.h"
+#include "tuner/formats/t1.h"
 
 namespace warptune {
 namespace {
@@ -56,7 +57,7 @@ Point ChoosePoint(const Space& space, const Invocation& call) {
 
 int RunCompile(const Invocation& call) {
   const v1::Query query = ReadQuery(call);
-  const auto source = std::make_shared<const Template>(LoadTemplate(query.template_name()));
+  const auto source = std::make_shared<const Template>(OpenTemplate(query.template_name()));
   Workshop workshop(UserHome());
   const v1::Device target = call.Has("--arch") ? workshop.host.ForArch(call.Text("--arch"))
                                                : workshop.host.Find(call.Text("--device"));

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "tuner/formats/t1.h"
 #include "tuner/search/space.h"
 
 namespace warptune {
@@ -59,7 +60,7 @@ int RunResults(const Invocation& call) {
   // Results are stored under the name in the manifest, which may be gone by now.
   request.set_template_name(call.Text("TEMPLATE"));
   try {
-    request.set_template_name(LoadTemplate(request.template_name()).name);
+    request.set_template_name(OpenTemplate(request.template_name()).name);
   } catch (const Error& error) {
     if (error.code() != Error::Code::kInvalidInput) throw;
   }

@@ -16,8 +16,9 @@ constexpr int kExitBadInput = 2;
 
 std::vector<Command> AllCommands() {
   std::vector<Command> commands = {
-      TuneCommand(),    LookupCommand(),    CompileCommand(), CheckCommand(), ServeCommand(),
-      DevicesCommand(), TemplatesCommand(), ResultsCommand(), JobsCommand(),  DoctorCommand(),
+      TuneCommand(),    LookupCommand(),    CompileCommand(), CheckCommand(),  SpaceCommand(),
+      ReplayCommand(),  InitCommand(),      ImportCommand(),  ExportCommand(), ServeCommand(),
+      DevicesCommand(), TemplatesCommand(), ResultsCommand(), JobsCommand(),   DoctorCommand(),
   };
   for (Command& command : commands) {
     command.parameters.push_back({"--json", "", "Print one JSON object", Parameter::kSwitch});

@@ -38,6 +38,10 @@ void PrintJson(const Json& object) {
   fmt::print("{}\n", object.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
+void PrintNote(const std::string& note) {
+  fmt::print(stderr, "warptune: note: {}\n", Printable(note));
+}
+
 Json ToJson(const v1::Candidate& candidate) {
   return {{"kernel", candidate.kernel()}, {"config", SettingsJson(candidate.config())}};
 }
@@ -65,16 +69,16 @@ Json ToJson(const v1::Result& result) {
       result.default_time_us() > 0 ? Json(result.default_time_us()) : Json();
   object["throttled_samples"] = timing.throttled_samples();
   object["contended_samples"] = timing.contended_samples();
+  if (!result.notes().empty()) object["notes"] = result.notes();
   if (result.flops() > 0) object["gflops"] = result.flops() / timing.median_us() / 1e3;
   if (result.bytes() > 0) object["gbytes_per_s"] = result.bytes() / timing.median_us() / 1e3;
   return object;
 }
 
 Json ToJson(const v1::Progress& progress) {
-  return {{"evaluated", progress.evaluated()},
-          {"reused", progress.reused()},
-          {"failures", FailuresOf(progress)},
-          {"elapsed_s", progress.elapsed_s()}};
+  return {{"evaluated", progress.evaluated()}, {"reused", progress.reused()},
+          {"priors", progress.priors()},       {"converged", progress.converged()},
+          {"failures", FailuresOf(progress)},  {"elapsed_s", progress.elapsed_s()}};
 }
 
 Json ToJson(const v1::Device& device) {

@@ -21,6 +21,9 @@ struct CommandError : Error {
 
 void PrintJson(const Json& object);
 
+// On standard error.
+void PrintNote(const std::string& note);
+
 // Each of these gives the fields that commands have in common.
 Json ToJson(const v1::Candidate& candidate);
 Json ToJson(const v1::Context& context);

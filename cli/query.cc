@@ -38,7 +38,7 @@ void ReadShape(std::string text, v1::Query& query) {
 
 std::vector<Parameter> QueryParameters(const std::vector<Parameter>& others) {
   std::vector<Parameter> all = {
-      {"TEMPLATE", "", "A built-in name, a folder or a manifest", Parameter::kRequired},
+      {"TEMPLATE", "", "A built-in name, a folder, a manifest or a T1 file", Parameter::kRequired},
       {"--shape", "SIZES", "M=512,N=512,K=512, or 512x512x512", Parameter::kValues},
       {"--dtype", "NAME", "f32, f16, bf16... (default: the template's first)"},
       {"--option", "K=V", "One of the template's options; may be repeated", Parameter::kValues},

@@ -68,11 +68,16 @@ void PrintWinner(const v1::Job& job) {
   const v1::Progress& progress = job.progress();
   rows.push_back({"tried", fmt::format("{} new and {} known, in {:.1f} s", progress.evaluated(),
                                        progress.reused(), progress.elapsed_s())});
+  if (progress.converged()) rows.back().back() += "; stopped as no gain was likely";
+  if (progress.priors() > 0) {
+    rows.push_back({"warm start", fmt::format("from {} related results", progress.priors())});
+  }
   rows.push_back({"failures", FormatFailures(FailuresOf(progress))});
   if (result.context().emulated()) rows.push_back({"note", "emulated times say nothing of speed"});
   if (timing.contended_samples() > timing.samples()) {
     rows.push_back({"note", "something else was using the device; consider --retune"});
   }
+  for (const std::string& note : result.notes()) rows.push_back({"note", note});
   PrintTable(rows);
 }
 
@@ -85,8 +90,9 @@ int RunTune(const Invocation& call) {
   request.set_timeout_s(call.Seconds("--timeout"));
   request.set_compile_timeout_s(call.Seconds("--compile-timeout"));
   request.set_strategy(call.Text("--strategy"));
-  request.set_seed(call.Integer("--seed", 0, INT64_MAX));
+  if (call.Has("--seed")) request.set_seed(call.Integer("--seed", 0, INT64_MAX));
   request.set_retune(call.Has("--retune"));
+  request.set_no_priors(call.Has("--no-priors"));
 
   v1::Job last;
   try {
@@ -122,7 +128,8 @@ Command TuneCommand() {
               {"--timeout", "5s", "The longest that one run of one candidate may take"},
               {"--compile-timeout", "120s", "The longest that one compile may take"},
               {"--strategy", "NAME", "auto, exhaustive or random"},
-              {"--seed", "S", "For the search's random choices (default: 0)"},
+              {"--seed", "S", "Makes the search repeatable, at some cost in speed"},
+              {"--no-priors", "", "Learn nothing from other problems' results", Parameter::kSwitch},
               {"--retune", "", "Measure again what is already known", Parameter::kSwitch},
           }),
           RunTune};

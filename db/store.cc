@@ -1,6 +1,7 @@
 #include "db/store.h"
 
 #include <chrono>
+#include <set>
 
 #include "db/schema.h"
 
@@ -32,6 +33,25 @@ v1::FactId NextId(sql::Connection& connection) {
   return id;
 }
 
+v1::FactId InsertFact(sql::Connection& connection, const std::string& context_key,
+                      const v1::Context& context, v1::Fact fact) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  fact.set_recorded_unix_ms(std::chrono::duration_cast<std::chrono::milliseconds>(now).count());
+  *fact.mutable_id() = NextId(connection);
+  connection
+      .Query("INSERT OR IGNORE INTO contexts (key, template, body) VALUES (?, ?, ?)", context_key,
+             context.template_name(), sql::Blob{context.SerializeAsString()})
+      .Next();
+  connection
+      .Query(
+          "INSERT INTO facts (origin, sequence, context, kind, body)"
+          " VALUES (?, ?, (SELECT id FROM contexts WHERE key = ?), ?, ?)",
+          fact.id().origin(), static_cast<int64_t>(fact.id().sequence()), context_key,
+          static_cast<int64_t>(KindOf(fact)), sql::Blob{fact.SerializeAsString()})
+      .Next();
+  return fact.id();
+}
+
 }  // namespace
 
 void Store::Open() { Borrow(); }
@@ -40,22 +60,32 @@ v1::FactId Store::Append(const std::string& context_key, const v1::Context& cont
                          v1::Fact fact) {
   const Loan connection = Borrow();
   sql::Transaction transaction(*connection);
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  fact.set_recorded_unix_ms(std::chrono::duration_cast<std::chrono::milliseconds>(now).count());
-  *fact.mutable_id() = NextId(*connection);
-  connection
-      ->Query("INSERT OR IGNORE INTO contexts (key, template, body) VALUES (?, ?, ?)", context_key,
-              context.template_name(), sql::Blob{context.SerializeAsString()})
-      .Next();
-  connection
-      ->Query(
-          "INSERT INTO facts (origin, sequence, context, kind, body)"
-          " VALUES (?, ?, (SELECT id FROM contexts WHERE key = ?), ?, ?)",
-          fact.id().origin(), static_cast<int64_t>(fact.id().sequence()), context_key,
-          static_cast<int64_t>(KindOf(fact)), sql::Blob{fact.SerializeAsString()})
-      .Next();
+  const v1::FactId id = InsertFact(*connection, context_key, context, std::move(fact));
   transaction.Commit();
-  return fact.id();
+  return id;
+}
+
+size_t Store::AppendNew(std::vector<Batch> batches,
+                        const std::function<std::string(const v1::Fact&)>& identity) {
+  const Loan connection = Borrow();
+  sql::Transaction transaction(*connection);
+  size_t added = 0;
+  for (auto& [stored, facts] : batches) {
+    std::set<std::string> known;
+    for (sql::Rows rows = connection->Query(
+             "SELECT body FROM facts WHERE context = (SELECT id FROM contexts WHERE key = ?)",
+             stored.key);
+         rows.Next();) {
+      known.insert(identity(Decode<v1::Fact>(rows.Bytes(0), path_)));
+    }
+    for (v1::Fact& fact : facts) {
+      if (!known.insert(identity(fact)).second) continue;
+      InsertFact(*connection, stored.key, stored.context, std::move(fact));
+      ++added;
+    }
+  }
+  transaction.Commit();
+  return added;
 }
 
 int64_t Store::Version(const std::string& context_key, FactKind kinds) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -36,6 +37,16 @@ class Store {
 
   // A number that changes whenever the context gains a fact of these kinds, from any process.
   int64_t Version(const std::string& context_key, FactKind kinds);
+
+  struct Batch {
+    StoredContext context;
+    std::vector<v1::Fact> facts;
+  };
+
+  // Appends, in one transaction, each fact whose `identity` no other in its context has. Returns
+  // how many that is.
+  size_t AppendNew(std::vector<Batch> batches,
+                   const std::function<std::string(const v1::Fact&)>& identity);
 
   // In the order of their arrival.
   std::vector<v1::Fact> Facts(const std::string& context_key, FactKind kinds);

@@ -59,6 +59,12 @@ class CpuModule final : public Module {
     return function;
   }
 
+  std::span<std::byte> Variable(const std::string& name) override {
+    const auto* ends = static_cast<std::byte**>(dlsym(handle_, ("wt_variable_" + name).c_str()));
+    if (ends == nullptr) throw KernelError(v1::Failure::LAUNCH_ERROR, "no variable " + name);
+    return {ends[0], ends[1]};
+  }
+
  private:
   UniqueFd file_;
   std::function<void(size_t)> reserve_scratch_;

@@ -63,6 +63,9 @@ class Module {
 
   // A handle for Device::Enqueue, ready for launches of this geometry and valid with the module.
   virtual void* Prepare(const std::string& entry, const Geometry& geometry) = 0;
+
+  // The device memory of a __constant__ variable.
+  virtual std::span<std::byte> Variable(const std::string& name) = 0;
 };
 
 // An open device with one stream of work, for use by the thread that opened it. Work may be

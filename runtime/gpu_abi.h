@@ -59,6 +59,8 @@ struct alignas(8) HipProperties {
   X(module_load, cuModuleLoadData, hipModuleLoadData, int(Handle*, const void*))                   \
   X(module_unload, cuModuleUnload, hipModuleUnload, int(Handle))                                   \
   X(module_function, cuModuleGetFunction, hipModuleGetFunction, int(Handle*, Handle, const char*)) \
+  X(module_variable, cuModuleGetGlobal_v2, hipModuleGetGlobal,                                     \
+    int(void**, size_t*, Handle, const char*))                                                     \
   X(launch, cuLaunchKernel, hipModuleLaunchKernel,                                                 \
     int(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,      \
         void**, void**))

@@ -1,16 +1,29 @@
 #include "runtime/gpu_device.h"
 
 #include <algorithm>
+#include <cctype>
+#include <set>
 
 namespace warptune {
 namespace {
 
 using Owned = std::unique_ptr<void, int (*)(gpu::Handle)>;
 
+// The C++ symbols in a binary or in PTX.
+std::set<std::string> MangledNames(std::string_view code) {
+  const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
+  std::set<std::string> names;
+  for (size_t at = 0; (at = code.find("_Z", at)) != std::string_view::npos;) {
+    const std::string_view rest = code.substr(at);
+    at += names.emplace(rest.begin(), std::ranges::find_if_not(rest, in_name)).first->size();
+  }
+  return names;
+}
+
 class GpuModule final : public Module {
  public:
   GpuModule(const GpuDriver& driver, const std::string& code)
-      : driver_(driver), module_(nullptr, driver.module_unload) {
+      : driver_(driver), module_(nullptr, driver.module_unload), mangled_(MangledNames(code)) {
     gpu::Handle module = nullptr;
     driver_.Check(driver_.module_load(&module, code.c_str()));
     module_.reset(module);
@@ -18,7 +31,15 @@ class GpuModule final : public Module {
 
   void* Prepare(const std::string& entry, const Geometry& geometry) override {
     gpu::Handle function = nullptr;
-    driver_.Check(driver_.module_function(&function, module_.get(), entry.c_str()));
+    int status = driver_.module_function(&function, module_.get(), entry.c_str());
+    // Without extern "C", the symbol goes on with the parameters' types. The build has proved that
+    // there is no overload.
+    const std::string prefix = fmt::format("_Z{}{}", entry.size(), entry);
+    const auto symbol = mangled_.lower_bound(prefix);
+    if (status != 0 && symbol != mangled_.end() && symbol->starts_with(prefix)) {
+      status = driver_.module_function(&function, module_.get(), symbol->c_str());
+    }
+    driver_.Check(status);
     if (driver_.is_cuda()) {
       // CUDA grants more than 48 KiB only on request. Earlier launches keep what they asked for.
       const auto wanted = static_cast<int>(geometry.shared_bytes);
@@ -31,9 +52,19 @@ class GpuModule final : public Module {
     return function;
   }
 
+  std::span<std::byte> Variable(const std::string& name) override {
+    void* address = nullptr;
+    size_t bytes = 0;
+    if (driver_.module_variable(&address, &bytes, module_.get(), name.c_str()) != 0) {
+      throw KernelError(v1::Failure::LAUNCH_ERROR, "there is no __constant__ variable " + name);
+    }
+    return {static_cast<std::byte*>(address), bytes};
+  }
+
  private:
   const GpuDriver& driver_;
   Owned module_;
+  std::set<std::string> mangled_;
 };
 
 // Makes a device current on this thread, and keeps its context alive.

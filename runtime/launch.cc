@@ -38,6 +38,18 @@ TensorMapLayout MapLayout(const v1::TensorMapRecipe& recipe, const v1::Argument&
           recipe.swizzle_bytes()};
 }
 
+// As much of the buffer's __constant__ variable as the buffer fills.
+std::span<std::byte> VariableFor(const v1::Argument& buffer, const Scope& scope, Module& module) {
+  const std::span<std::byte> variable = module.Variable(buffer.name());
+  const auto bytes = static_cast<size_t>(BufferLayout::Of(buffer, scope).bytes);
+  if (bytes > variable.size()) {
+    throw KernelError(v1::Failure::LAUNCH_ERROR,
+                      fmt::format("'{}' has {} bytes, and its __constant__ variable only {}",
+                                  buffer.name(), bytes, variable.size()));
+  }
+  return variable.first(bytes);
+}
+
 }  // namespace
 
 Launch::Launch(Device& device, Module& module, const v1::LaunchPlan& plan, const Bindings& bindings)
@@ -71,6 +83,8 @@ Launch::Launch(Device& device, Module& module, const v1::LaunchPlan& plan, const
       std::byte* const address = address_of(index);
       std::memcpy(slots_[index].opaque, &address, sizeof address);
       if (argument.zeroed()) zeroed_.emplace_back(address, workspace.sizes[index]);
+      if (argument.constant())
+        constants_.emplace_back(VariableFor(argument, scope, module), address);
     }
   }
 
@@ -86,6 +100,7 @@ Launch::Launch(Device& device, Module& module, const v1::LaunchPlan& plan, const
 
 void Launch::Enqueue() {
   for (const std::span<std::byte> bytes : zeroed_) device_.Fill(bytes.data(), 0, bytes.size());
+  for (const auto& [to, from] : constants_) device_.Copy(to.data(), from, to.size());
   for (BoundStep& step : steps_) {
     device_.Enqueue(step.function, step.geometry, step.arguments.data());
   }

@@ -41,6 +41,7 @@ class Launch {
   Device& device_;
   std::vector<TensorMap> slots_;  // one for each argument, of the largest kind
   std::vector<std::span<std::byte>> zeroed_;
+  std::vector<std::pair<std::span<std::byte>, const std::byte*>> constants_;  // to, from
   std::vector<BoundStep> steps_;
 };
 

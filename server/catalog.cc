@@ -1,5 +1,7 @@
 #include "server/catalog.h"
 
+#include "tuner/formats/t1.h"
+
 namespace warptune {
 
 std::shared_ptr<const Template> Catalog::Get(const std::string& name) {
@@ -8,7 +10,7 @@ std::shared_ptr<const Template> Catalog::Get(const std::string& name) {
   if (const std::lock_guard lock(mutex_); loaded_.contains(name)) source = loaded_[name];
   if (source && !source->folder.Changed()) return source;
 
-  source = std::make_shared<const Template>(LoadTemplate(name));
+  source = std::make_shared<const Template>(OpenTemplate(name));
   const std::lock_guard lock(mutex_);
   if (loaded_.size() >= kMaxLoaded) loaded_.clear();
   return loaded_[name] = source;

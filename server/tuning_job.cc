@@ -1,16 +1,40 @@
 #include "server/tuning_job.h"
 
+#include <cmath>
+
 #include "base/digest.h"
+#include "server/priors.h"
 #include "server/standings.h"
 #include "tuner/measure/rig.h"
 
 namespace warptune {
+namespace {
+
+// The manifest's [search] stands in for what the request leaves open.
+v1::TuneRequest WithTemplatesSearch(v1::TuneRequest request, const Space& space) {
+  const SearchSpec& search = space.problem().source().search;
+  if (request.strategy().empty()) request.set_strategy(search.strategy);
+  if (request.budget() != 0 || request.time_s() != 0) return request;
+  request.set_time_s(search.time_s);
+  double budget = search.budget;
+  if (search.fraction > 0) {
+    double share = 0;
+    for (const KernelSpace& each : space.kernels())
+      share += search.fraction * each.CountLegal().value;
+    budget = budget == 0 ? share : std::min(budget, share);
+  }
+  request.set_budget(std::min<double>(std::ceil(budget), INT32_MAX));
+  return request;
+}
+
+}  // namespace
 
 TuningJob::TuningJob(Problem problem, const v1::TuneRequest& request)
     : problem_(std::move(problem)),
       space_(problem_),
-      request_(WithDefaults(request, problem_.device())),
-      strategy_(MakeStrategy(request_.strategy(), space_, request_.seed())) {
+      domain_(space_.ToDomain()),
+      request_(WithDefaults(WithTemplatesSearch(request, space_), problem_.device())) {
+  ParseStrategy(request_.strategy(), *domain_);
   request_.clear_query();
   Validate(space_);
 }
@@ -31,6 +55,24 @@ v1::Job TuningJob::Describe() const {
   *job.mutable_context() = problem_.context();
   job.set_device(problem_.device().id());
   return job;
+}
+
+Hints TuningJob::GatherHints(Store& store, const BinaryCache& cache) const {
+  Hints hints;
+  if (ParseStrategy(request_.strategy(), *domain_) != StrategyKind::kAuto) return hints;
+  if (!request_.no_priors()) hints.priors = RecallPriors(space_, store);
+  // A repeatable search cannot depend on what happens to be in the cache.
+  if (request_.has_seed()) return hints;
+  hints.is_compiled = [this, &cache, known = std::map<Point, bool>()](const Point& point) mutable {
+    const auto [entry, fresh] = known.try_emplace(point);
+    try {
+      if (fresh) entry->second = cache.Has(PlanPoint(space_, point).recipe.key);
+    } catch (const Error&) {
+      return false;  // If it is chosen all the same, its trial records why it fails.
+    }
+    return entry->second;
+  };
+  return hints;
 }
 
 v1::Result TuningJob::Run(Store& store, CompilePool& pool, const JobQueue::Report& report,
@@ -61,9 +103,17 @@ v1::Result TuningJob::Run(Store& store, CompilePool& pool, const JobQueue::Repor
     store.Append(key, context, std::move(fact));
   };
 
+  Hints hints = GatherHints(store, pool.cache());
+  const auto show = [&, priors = hints.priors.size()](v1::Progress progress) {
+    progress.set_priors(priors);
+    report(progress);
+  };
+  const auto strategy =
+      MakeStrategy(request_.strategy(), domain_, request_.seed(), std::move(hints));
   v1::Result result = ResultOf(
-      context, Tune(space_, *strategy_, request_, read_history, pool, {record, report}, stop));
+      context, Tune(space_, *strategy, request_, read_history, pool, {record, show}, stop));
   const Template& source = problem_.source();
+  result.mutable_notes()->Add(source.notes.begin(), source.notes.end());
   if (source.flops) result.set_flops(source.flops->EvaluateFloat(problem_.scope()));
   if (source.bytes) result.set_bytes(source.bytes->EvaluateFloat(problem_.scope()));
   return result;

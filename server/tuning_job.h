@@ -25,10 +25,12 @@ class TuningJob {
                  const std::stop_token& stop);
 
  private:
+  Hints GatherHints(Store& store, const BinaryCache& cache) const;
+
   Problem problem_;
   Space space_;
+  std::shared_ptr<const Domain> domain_;
   v1::TuneRequest request_;
-  std::unique_ptr<Strategy> strategy_;
 };
 
 }  // namespace warptune

@@ -67,6 +67,10 @@ hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t, const char
   return hipSuccess;
 }
 
+hipError_t hipModuleGetGlobal(hipDeviceptr_t*, size_t*, hipModule_t, const char*) {
+  return hipErrorNotFound;
+}
+
 // Every kernel but the timer's doubles a vector.
 hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned, unsigned, unsigned, unsigned,
                                  unsigned, unsigned, unsigned, hipStream_t, void** arguments,

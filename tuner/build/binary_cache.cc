@@ -28,6 +28,11 @@ std::optional<internal::Binary> BinaryCache::Get(const std::string& key) const {
   return binary;
 }
 
+bool BinaryCache::Has(const std::string& key) const {
+  std::error_code ignored;
+  return IsDigest(key) && fs::exists(folder_ / key, ignored);
+}
+
 void BinaryCache::Put(const std::string& key, const internal::Binary& binary) {
   const std::string payload = binary.SerializeAsString();
   const std::string entry = EntryHeader(key, payload) + payload;

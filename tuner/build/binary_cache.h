@@ -20,6 +20,9 @@ class BinaryCache {
   // A damaged entry is a miss.
   std::optional<internal::Binary> Get(const std::string& key) const;
 
+  // Cheap, and so only a hint: Get() may still miss.
+  bool Has(const std::string& key) const;
+
   // Failing to store is no error, since the caller has the code.
   void Put(const std::string& key, const internal::Binary& binary);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/layout.h"
+#include "tuner/search/resources.h"
 
 namespace warptune {
 
@@ -33,7 +34,7 @@ void BuildStream::Add(const Point& point) {
   });
 }
 
-std::optional<BuiltPoint> BuildStream::Next(const std::stop_token& stop) {
+std::optional<BuiltPoint> BuildStream::Next(const std::stop_token& stop, bool in_order) {
   using namespace std::chrono_literals;
   auto done = pending_.end();
   std::unique_lock lock(bell_->mutex);
@@ -41,13 +42,23 @@ std::optional<BuiltPoint> BuildStream::Next(const std::stop_token& stop) {
     done = std::ranges::find_if(pending_, [](const Pending& entry) {
       return entry.build.wait_for(0s) == std::future_status::ready;
     });
+    if (in_order && done != pending_.begin()) done = pending_.end();
     return done != pending_.end();
   });
   ThrowIfStopped(stop);
   if (done == pending_.end()) return std::nullopt;
   Pending entry = std::move(*done);
   pending_.erase(done);
-  return BuiltPoint{std::move(entry.point), std::move(entry.plan), entry.build.get()};
+  BuiltPoint built{std::move(entry.point), std::move(entry.plan), entry.build.get()};
+  for (const v1::Step& step : built.plan.steps()) {
+    const auto resources = Resources::Reported(built.build.binary.log(), step.entry());
+    const auto geometry = GeometryOf(step, space_.problem().scope());
+    if (!resources || !geometry) continue;
+    if (const auto why = WhyHopeless(*resources, *geometry, space_.problem().device())) {
+      built.build.failure = MakeFailure(v1::Failure::LAUNCH_ERROR, *why);
+    }
+  }
+  return built;
 }
 
 }  // namespace warptune

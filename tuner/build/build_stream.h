@@ -25,7 +25,8 @@ class BuildStream {
   BuildStream(const BuildStream&) = delete;
   ~BuildStream() { cancel_.request_stop(); }
 
-  // A point that cannot launch on the device fails here, without being compiled.
+  // A point that cannot launch on the device fails here, without being compiled. One that
+  // the compiler's report shows to be too big for it fails in Next().
   void Add(const Point& point);
 
   size_t pending() const { return pending_.size(); }
@@ -34,7 +35,8 @@ class BuildStream {
   bool full() const { return pending() >= 2 * static_cast<size_t>(pool_.workers()); }
 
   // The oldest of those that are done; nothing if none is within a moment. Throws Cancelled.
-  std::optional<BuiltPoint> Next(const std::stop_token& stop);
+  // With `in_order`, only the oldest of all will do.
+  std::optional<BuiltPoint> Next(const std::stop_token& stop, bool in_order = false);
 
  private:
   struct Pending {

@@ -53,7 +53,7 @@ class Planner {
     const std::string& backend = problem_.device().backend();
     Recipe recipe{.before = Preamble(problem_, space_, plan_, known_),
                   .after = Postamble(backend, plan_),
-                  .sources = kernel.sources};
+                  .sources = WithoutIdleUnrolls(kernel, known_)};
     if (kernel.flags.contains(backend)) recipe.flags = kernel.flags.at(backend);
     recipe = MakeRecipe(problem_.device(), std::move(recipe));
     plan_.set_build_key(recipe.key);
@@ -123,6 +123,7 @@ class Planner {
       LowerSizes(spec.dims, argument.mutable_dims());
       LowerSizes(spec.strides, argument.mutable_strides());
       argument.set_zeroed(spec.zeroed);
+      argument.set_constant(spec.constant);
       spec.where.Blame([&] { BufferLayout::Of(argument, all_); });
     }
   }
@@ -166,6 +167,12 @@ Planned PlanPoint(const Space& space, const Point& point) {
 }
 
 Planned PlanReference(const Problem& problem) {
+  if (problem.source().reference_is_default) {
+    const Space space(problem);
+    const std::optional<Point> point = space.Default();
+    if (!point) throw problem.source().reference.where.Complain("there is none for this problem");
+    return PlanPoint(space, *point);
+  }
   return Planner(problem, KernelSpace(problem.source().reference, problem.scope()), {}).Run();
 }
 

@@ -1,5 +1,6 @@
 #include "tuner/build/preamble.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/text.h"
@@ -70,7 +71,10 @@ std::string Preamble(const Problem& problem, const KernelSpace& space, const v1:
     text += Define("SHAPE_" + name, *known.Find(name));
   for (size_t i = 0; i < kernel.parameters.size(); ++i) {
     const std::string& name = kernel.parameters[i].name;
-    text += DefineParameter(name, space.values()[i], *known.Find(name));
+    // `#pragma unroll` takes a constant, but expands no macro.
+    text += std::ranges::count(kernel.unroll_factors, name) > 0
+                ? fmt::format("constexpr int {} = {};\n", name, known.Find(name)->AsInteger())
+                : DefineParameter(name, space.values()[i], *known.Find(name));
   }
   for (const Derived& derived : kernel.derived) {
     const v1::Expr folded = Substitute(derived.formula.tree, known);
@@ -97,7 +101,31 @@ std::string Postamble(const std::string& backend, const v1::LaunchPlan& plan) {
       text += fmt::format("WT_EXPORT_ENTRY({})\n", step.entry());
     }
   }
+  for (const v1::Argument& argument : plan.arguments()) {
+    if (backend == "cpu" && argument.constant()) {
+      text += fmt::format("WT_EXPORT_VARIABLE({})\n", argument.name());
+    }
+  }
   return text;
+}
+
+std::shared_ptr<const Snapshot> WithoutIdleUnrolls(const Kernel& kernel, const Scope& known) {
+  const auto is_idle = [&](std::string_view line) {
+    const std::vector<std::string> words = Split(line, " \t#()");
+    return Trim(line).starts_with('#') && words.size() >= 3 && words[0] == "pragma" &&
+           words[1] == "unroll" && std::ranges::count(kernel.unroll_factors, words[2]) > 0 &&
+           !known.Find(words[2])->IsTrue();
+  };
+  if (kernel.unroll_factors.empty()) return kernel.sources;
+  const auto sources = std::make_shared<Snapshot>(*kernel.sources);
+  for (auto& [name, text] : sources->files) {
+    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+      end = std::min(text.find('\n', start), text.size());
+      if (is_idle(text.substr(start, end - start)))
+        text.replace(start, end - start, end - start, ' ');
+    }
+  }
+  return sources;
 }
 
 }  // namespace warptune

@@ -14,4 +14,8 @@ std::string Preamble(const Problem& problem, const KernelSpace& space, const v1:
 // The text after it: a check of each entry's parameters, and on the CPU the launcher.
 std::string Postamble(const std::string& backend, const v1::LaunchPlan& plan);
 
+// The kernel's sources, less the `#pragma unroll` of each unroll factor that is 0. The digest
+// stays, since the preamble holds those values.
+std::shared_ptr<const Snapshot> WithoutIdleUnrolls(const Kernel& kernel, const Scope& known);
+
 }  // namespace warptune

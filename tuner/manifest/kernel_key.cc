@@ -30,10 +30,12 @@ class KernelKeyBuilder : public KeyBuilder {
       AddNumber("input", input.kind);
       AddFormula("low", input.low);
       AddFormula("high", input.high);
+      AddFormula("element", input.value);
     }
     AddFormula("relative", argument.relative_tolerance);
     AddFormula("absolute", argument.absolute_tolerance);
     AddNumber("zeroed", argument.zeroed);
+    AddNumber("constant", argument.constant);
     AddNumber("of", argument.mapped_buffer);
     AddFormulas("box", argument.box);
     AddFormula("swizzle", argument.swizzle);
@@ -55,7 +57,11 @@ class KernelKeyBuilder : public KeyBuilder {
 std::string KernelKey(const Template& owner, const Kernel& kernel) {
   KernelKeyBuilder key;
   key.Add("reference", owner.reference.key).Add("sources", kernel.sources->digest);
-  key.AddEach("specialize", kernel.specialize);
+  key.AddEach("specialize", kernel.specialize).AddEach("unroll", kernel.unroll_factors);
+  for (const ParameterSpec& parameter : kernel.parameters) {
+    if (!owner.reference_is_default) break;
+    key.AddFormula("default " + parameter.name, parameter.default_value.value_or(parameter.values));
+  }
   for (const OptionSpec& option : owner.options) {
     if (!option.is_expression()) continue;
     key.AddEach("variable of " + option.name, option.variables);

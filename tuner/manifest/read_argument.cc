@@ -15,7 +15,7 @@ struct ArgumentForm {
 };
 
 constexpr ArgumentForm kTemplateForms[] = {
-    {"in", v1::Argument::IN, "dtype type dims strides input"},
+    {"in", v1::Argument::IN, "dtype type dims strides input constant"},
     {"out", v1::Argument::OUT, "dtype type dims strides tolerance"},
     {"inout", v1::Argument::INOUT, "dtype type dims strides input tolerance"},
     {"scalar", v1::Argument::SCALAR, "dtype type value example"},
@@ -40,11 +40,16 @@ v1::Argument::Kind ReadKind(const TomlField& table, std::span<const ArgumentForm
 }
 
 GeneratorSpec ReadGenerator(const TomlField& field, const Vocabulary& names) {
-  const std::vector<std::string> kinds = {"uniform", "integers", "one_hot", "indices"};
+  const std::vector<std::string> kinds = {"uniform", "integers", "one_hot", "indices", "formula"};
   const TomlField kind = field.is_string() ? field : field.Require("kind");
   GeneratorSpec generator{.kind = static_cast<internal::Generator::Kind>(kind.Choice(kinds)),
                           .where = field.where()};
-  if (field.is_table()) {
+  if (generator.kind == internal::Generator::FORMULA) {
+    field.AllowOnly({"kind", "value"});
+    Vocabulary with_index = names;
+    with_index.DeclareBuiltin("i");
+    generator.value = field.Require("value").ToFormula(with_index);
+  } else if (field.is_table()) {
     field.AllowOnly({"kind", "low", "high"});
     generator.low = field.FindFormula("low", names);
     generator.high = field.FindFormula("high", names);
@@ -120,6 +125,7 @@ void ReadArgument(const TomlField& table, ArgumentOwner owner, const Vocabulary&
     argument.absolute_tolerance = tolerance->FindFormula("absolute", names);
   }
   if (const auto zeroed = table.Find("zeroed")) argument.zeroed = zeroed->Boolean();
+  if (const auto constant = table.Find("constant")) argument.constant = constant->Boolean();
   arguments.push_back(std::move(argument));
 }
 

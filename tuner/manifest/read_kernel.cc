@@ -14,7 +14,8 @@ constexpr std::string_view kLaunchKeys = "entry grid block cluster shared_bytes 
 constexpr std::string_view kBuildKeys =
     "name source derived specialize flags include_dirs argument";
 constexpr std::string_view kSearchKeys =
-    "backends dtypes requires parameters constraints default default_when deterministic";
+    "backends dtypes requires parameters constraints default default_when deterministic "
+    "unroll_factors";
 
 std::vector<std::string> ReadStrings(const std::vector<TomlField>& items) {
   std::vector<std::string> strings;
@@ -146,6 +147,7 @@ Kernel ReadKernel(const TomlField& table, KernelRole role, Vocabulary names, Tem
                 .where = table.where()};
   if (const auto field = table.Find("deterministic")) kernel.deterministic = field->Boolean();
   kernel.parameters = ReadParameters(table, names);
+  kernel.unroll_factors = ReadChoices(table, "unroll_factors", NamesOf(kernel.parameters));
   kernel.derived = ReadDerived(table, names);
   kernel.constraints = table.Formulas("constraints", names);
   for (const TomlField& argument : table.Items("argument")) {

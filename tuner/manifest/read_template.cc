@@ -78,11 +78,48 @@ void DeclareCallerScalars(const TomlField& root, Vocabulary& names) {
   }
 }
 
-Template ReadManifest(SourceFolder folder, const std::string& file, const std::string& text) {
-  const toml::table document = TomlField::Parse(text, folder.Display(file));
-  const TomlField root(document, folder.Display(file));
+SearchSpec ReadSearch(const TomlField& table) {
+  table.AllowOnly({"strategy", "budget", "fraction", "time_s"});
+  const auto positive = [&](const std::string& key) {
+    const auto field = table.Find(key);
+    if (!field) return 0.0;
+    const Value value = field->Literal();
+    if (value.is_number() && value.AsFloat() > 0) return value.AsFloat();
+    throw field->where().Complain("expected a positive number");
+  };
+  SearchSpec search{"", positive("budget"), positive("fraction"), positive("time_s")};
+  if (const auto strategy = table.Find("strategy")) {
+    strategy->Choice({"auto", "exhaustive", "random"});
+    search.strategy = strategy->String();
+  }
+  return search;
+}
+
+void ReadReference(const TomlField& root, const Vocabulary& names, Template& result) {
+  const TomlField reference = root.Require("reference");
+  if (!reference.is_string()) {
+    result.reference = ReadKernel(reference, KernelRole::kReference, names, result);
+    return;
+  }
+  reference.Choice({"default"});
+  if (root.Items("kernel").size() > 1) {
+    throw reference.where().Complain("several kernels need a reference of their own");
+  }
+  result.reference = {.key = "default", .where = reference.where()};
+  result.reference.where.field = "the default configuration, which is the reference";
+  result.reference_is_default = true;
+  result.notes.emplace_back(
+      "there is no reference kernel, so outputs are compared with the default configuration's");
+}
+
+}  // namespace
+
+Template ReadManifest(SourceFolder folder, const std::string& file, const std::string& text,
+                      std::span<const Location> origins) {
+  const toml::table document = TomlField::Parse(text, folder.Display(file), origins);
+  const TomlField root(document, folder.Display(file), "", origins);
   root.AllowOnly({"name", "description", "shape", "shape_defaults", "dtypes", "flops", "bytes",
-                  "requires", "derived", "option", "argument", "reference", "kernel"});
+                  "requires", "derived", "option", "argument", "reference", "kernel", "search"});
 
   Template result{.name = root.Require("name").String(),
                   .dtypes = ReadDTypes(root),
@@ -114,7 +151,8 @@ Template ReadManifest(SourceFolder folder, const std::string& file, const std::s
     throw root.Require("argument").where().Complain("no argument is 'out' or 'inout'");
   }
 
-  result.reference = ReadKernel(root.Require("reference"), KernelRole::kReference, names, result);
+  if (const auto search = root.Find("search")) result.search = ReadSearch(*search);
+  ReadReference(root, names, result);
   for (const TomlField& table : root.Items("kernel")) {
     Kernel kernel = ReadKernel(table, KernelRole::kCandidate, names, result);
     if (std::ranges::count(result.kernels, kernel.name, &Kernel::name) > 0) {
@@ -125,8 +163,6 @@ Template ReadManifest(SourceFolder folder, const std::string& file, const std::s
   if (result.kernels.empty()) throw root.Require("kernel").where().Complain("is empty");
   return result;
 }
-
-}  // namespace
 
 Template LoadTemplate(const std::string& name) {
   const std::vector<std::string> builtins = BuiltinTemplateNames();

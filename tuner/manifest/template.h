@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -29,7 +30,7 @@ struct OptionSpec {
 
 struct GeneratorSpec {
   internal::Generator::Kind kind;
-  std::optional<Formula> low, high;
+  std::optional<Formula> low, high, value;
   Location where;
 };
 
@@ -41,7 +42,7 @@ struct ArgumentSpec {
   std::optional<Formula> value, example;
   std::vector<GeneratorSpec> inputs;
   std::optional<Formula> relative_tolerance, absolute_tolerance;
-  bool zeroed = false;
+  bool zeroed = false, constant = false;
   uint32_t mapped_buffer = 0;  // these three are a tensor map's
   std::vector<Formula> box;
   std::optional<Formula> swizzle;
@@ -76,12 +77,18 @@ struct Kernel {
   std::vector<ParameterSpec> parameters;
   std::optional<Formula> default_when;
   std::vector<Derived> derived;
-  std::vector<std::string> specialize;
+  std::vector<std::string> specialize, unroll_factors;
   bool deterministic = true;
   std::map<std::string, std::vector<std::string>> flags;  // by backend
   std::vector<ArgumentSpec> arguments;                    // the template's, then its own
   std::vector<StepSpec> steps;
   Location where;
+};
+
+// Each is empty or 0 if the manifest leaves it open.
+struct SearchSpec {
+  std::string strategy;
+  double budget = 0, fraction = 0, time_s = 0;
 };
 
 struct Template {
@@ -93,7 +100,10 @@ struct Template {
   std::vector<OptionSpec> options;
   std::vector<ArgumentSpec> arguments;
   Kernel reference;
+  bool reference_is_default = false;  // then `reference` has only a key and a place
   std::vector<Kernel> kernels;
+  SearchSpec search;
+  std::vector<std::string> notes;  // for whoever tunes it
   SourceFolder folder;
 };
 
@@ -102,6 +112,11 @@ inline const std::vector<std::string> kBackends = {"cuda", "hip", "cpu"};
 // Loads a built-in template by its name, or one from a folder or a manifest file. Throws
 // InvalidInput, naming the file, the line and the field.
 Template LoadTemplate(const std::string& name);
+
+// Reads the text of a manifest. If that was generated, `origins` has the place that each of its
+// lines came from, and errors name those places.
+Template ReadManifest(SourceFolder folder, const std::string& file, const std::string& text,
+                      std::span<const Location> origins = {});
 
 // Digests what a kernel's timings and verdicts depend on. The reference's key must be set.
 std::string KernelKey(const Template& owner, const Kernel& kernel);

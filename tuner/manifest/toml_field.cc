@@ -5,22 +5,34 @@
 #include "base/text.h"
 
 namespace warptune {
+namespace {
 
-toml::table TomlField::Parse(const std::string& text, const std::string& file) {
+Location OriginOf(Location place, std::span<const Location> origins) {
+  return origins.empty() ? place : origins[std::clamp<size_t>(place.line, 1, origins.size()) - 1];
+}
+
+}  // namespace
+
+toml::table TomlField::Parse(const std::string& text, const std::string& file,
+                             std::span<const Location> origins) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     throw Location{file, 1}.Complain("the file is UTF-16; save it as UTF-8");
   }
   try {
     return toml::parse(text, std::string_view(file));
   } catch (const toml::parse_error& error) {
-    throw Location{file, static_cast<int>(error.source().begin.line)}.Complain(
-        std::string(error.description()));
+    throw OriginOf({file, static_cast<int>(error.source().begin.line)}, origins)
+        .Complain(std::string(error.description()));
   }
 }
 
-TomlField::TomlField(const toml::node& node, std::string file, std::string path)
+TomlField::TomlField(const toml::node& node, std::string file, std::string path,
+                     std::span<const Location> origins)
     : node_(&node),
-      where_{std::move(file), std::max<int>(1, node.source().begin.line), std::move(path)} {}
+      origins_(origins),
+      where_(
+          OriginOf({std::move(file), std::max<int>(1, node.source().begin.line), std::move(path)},
+                   origins)) {}
 
 const toml::table& TomlField::Table() const {
   if (!is_table()) throw where_.Complain("expected a table");
@@ -29,7 +41,7 @@ const toml::table& TomlField::Table() const {
 
 TomlField TomlField::Child(const toml::node& node, std::string_view key) const {
   return {node, where_.file,
-          fmt::format("{}{}{}", where_.field, where_.field.empty() ? "" : ".", key)};
+          fmt::format("{}{}{}", where_.field, where_.field.empty() ? "" : ".", key), origins_};
 }
 
 void TomlField::AllowOnly(const std::vector<std::string>& keys) const {
@@ -73,7 +85,8 @@ std::vector<TomlField> TomlField::Items() const {
   if (!is_array()) return {*this};
   std::vector<TomlField> items;
   for (const toml::node& node : *node_->as_array()) {
-    items.emplace_back(node, where_.file, fmt::format("{}[{}]", where_.field, items.size()));
+    items.emplace_back(node, where_.file, fmt::format("{}[{}]", where_.field, items.size()),
+                       origins_);
   }
   return items;
 }

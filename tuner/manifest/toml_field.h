@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,9 +16,13 @@ namespace warptune {
 // thrown as InvalidInput with its file, line and path.
 class TomlField {
  public:
-  static toml::table Parse(const std::string& text, const std::string& file);
+  // `origins`, if given, has for each line the place that stands for it. It must outlive the
+  // fields.
+  static toml::table Parse(const std::string& text, const std::string& file,
+                           std::span<const Location> origins = {});
 
-  TomlField(const toml::node& node, std::string file, std::string path = "");
+  TomlField(const toml::node& node, std::string file, std::string path = "",
+            std::span<const Location> origins = {});
 
   const Location& where() const { return where_; }
   bool is_table() const { return node_->is_table(); }
@@ -57,6 +62,7 @@ class TomlField {
   TomlField Child(const toml::node& node, std::string_view key) const;
 
   const toml::node* node_;
+  std::span<const Location> origins_;
   Location where_;
 };
 

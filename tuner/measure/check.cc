@@ -12,7 +12,7 @@ namespace warptune {
 
 std::vector<Point> CoveringPoints(const Space& space, size_t budget, uint64_t seed) {
   std::vector<Point> chosen = space.KernelDefaults();
-  const auto shuffled = MakeStrategy("random", space, seed);
+  const auto shuffled = MakeStrategy("random", space.ToDomain(), seed);
   for (const Point& point : chosen) shuffled->Observe(point, std::nullopt);
   std::vector<Point> rest;
   while (auto point = shuffled->Suggest()) rest.push_back(std::move(*point));

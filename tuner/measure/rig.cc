@@ -25,6 +25,16 @@ internal::Generator ResolveGenerator(const GeneratorSpec& spec, const DType& dty
   generator.set_kind(spec.kind);
   generator.set_low(spec.low ? spec.low->EvaluateFloat(scope) : from_zero ? 0 : -reach);
   generator.set_high(spec.high ? spec.high->EvaluateFloat(scope) : reach);
+  if (spec.value) {
+    Scope first(&scope);
+    first.Set("i", Value(int64_t{0}));
+    spec.value->EvaluateFloat(first);
+    Scope known;
+    for (const std::string& name : FreeNames(spec.value->tree)) {
+      if (name != "i") known.Set(name, *scope.Find(name));
+    }
+    *generator.mutable_value() = Substitute(spec.value->tree, known);
+  }
   if (spec.kind == Generator::INDICES) generator.set_high(generator.high() - 1);
   if (generator.low() > generator.high()) throw spec.where.Complain("the range is empty");
   return generator;

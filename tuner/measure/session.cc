@@ -113,7 +113,10 @@ class Session {
       return request_.time_s() > 0 && watch_.elapsed_s() >= request_.time_s() && !trials_.empty();
     };
     while (!out_of_time()) {
-      while (!builds.full() && trials_.size() + builds.pending() < budget) {
+      // A budget is there to be spent.
+      progress_.set_converged(request_.budget() == 0 && strategy_.converged());
+      while (!builds.full() && trials_.size() + builds.pending() < budget &&
+             !progress_.converged()) {
         const std::optional<Point> point = NextPoint();
         if (!point) break;
         builds.Add(*point);
@@ -122,7 +125,7 @@ class Session {
       EstimateRemaining(
           std::min(budget - trials_.size(), strategy_.remaining() + builds.pending()));
       Report("searching");
-      if (const auto built = builds.Next(stop_)) Evaluate(*built);
+      if (const auto built = builds.Next(stop_, /*in_order=*/request_.has_seed())) Evaluate(*built);
     }
     progress_.clear_remaining_s();
   }

@@ -1,15 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "tuner/search/space.h"
+#include "tuner/search/prior_model.h"
 
 namespace warptune {
 
 // Decides what to try next. It sees only points and times, so it knows nothing of devices.
-// Several suggestions may be awaiting their outcomes, which come in any order.
+// Several suggestions may be awaiting their outcomes, which come in any order. The same seed and
+// the same calls give the same suggestions.
 class Strategy {
  public:
   virtual ~Strategy() = default;
@@ -22,9 +24,25 @@ class Strategy {
 
   // How many more points it could suggest.
   virtual size_t remaining() const = 0;
+
+  // Whether more trials are unlikely to find anything faster.
+  virtual bool converged() const { return false; }
 };
 
-// "auto", "exhaustive" or "random". Throws InvalidInput for any other name or an empty space.
-std::unique_ptr<Strategy> MakeStrategy(const std::string& name, const Space& space, uint64_t seed);
+// What may shorten a search. Only "auto" uses it.
+struct Hints {
+  std::vector<Prior> priors;                      // the most closely related first
+  std::function<bool(const Point&)> is_compiled;  // may be empty
+};
+
+enum class StrategyKind { kAuto, kExhaustive, kRandom };
+
+// Throws InvalidInput for an unknown name, or a strategy that cannot search the domain.
+StrategyKind ParseStrategy(const std::string& name, const Domain& domain);
+
+// "auto", "exhaustive" or "random". Throws as ParseStrategy does.
+std::unique_ptr<Strategy> MakeStrategy(const std::string& name,
+                                       std::shared_ptr<const Domain> domain, uint64_t seed,
+                                       Hints hints = {});
 
 }  // namespace warptune

@@ -14,6 +14,13 @@ void GenerateInput(const internal::Generator& generator, const BufferLayout& lay
   const double low = generator.low(), high = generator.high();
   if (generator.kind() == internal::Generator::UNIFORM) {
     fill([&] { return low + (high - low) * random.Unit(); });
+  } else if (generator.kind() == internal::Generator::FORMULA) {
+    Scope scope;
+    int64_t index = 0;
+    fill([&] {
+      scope.Set("i", Value(index++));
+      return Evaluate(generator.value(), scope).AsFloat();
+    });
   } else if (generator.kind() == internal::Generator::ONE_HOT) {
     const uint64_t width = layout.dims.empty() ? 1 : layout.dims.back();
     uint64_t position = 0, hot = 0;

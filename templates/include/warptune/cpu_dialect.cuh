@@ -143,3 +143,8 @@ struct Unpack<kEntry, void(Next, Rest...)> {
       const wt::cpu::BlockRange* range) {                                   \
     wt::cpu::Unpack<entry, decltype(entry)>::run(*range);                   \
   }
+
+// Defines the symbol through which the runtime finds a __constant__ variable: its start and end.
+#define WT_EXPORT_VARIABLE(variable)                                           \
+  extern "C" __attribute__((visibility("default")))                            \
+  void* const wt_variable_##variable[2] = {&variable, &variable + 1};

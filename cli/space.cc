@@ -1,0 +1,99 @@
+#include "tuner/search/space.h"
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "cli/query.h"
+#include "tuner/build/host.h"
+#include "tuner/formats/t1.h"
+
+namespace warptune {
+namespace {
+
+Json CountJson(double count) {
+  return count < 0x1p63 ? Json(static_cast<int64_t>(count)) : Json(count);
+}
+
+void PrintSpace(const std::vector<KernelSpace>& kernels, bool json) {
+  Count total;
+  double volume = 0;
+  Json listed = Json::array();
+  std::vector<std::vector<std::string>> rows = {{"KERNEL", "PARAMETERS", "LEGAL", "ALL"}};
+  const auto add_row = [&](const std::string& name, const std::string& parameters, Count count,
+                           double all) {
+    rows.push_back({name, parameters,
+                    fmt::format("{}{:.0f}", count.exact ? "" : "about ", count.value),
+                    fmt::format("{:.0f}", all)});
+  };
+  for (const KernelSpace& kernel : kernels) {
+    const Count count = kernel.CountLegal();
+    total = {total.value + count.value, total.exact && count.exact};
+    volume += kernel.volume();
+    add_row(kernel.kernel().name, std::to_string(kernel.values().size()), count, kernel.volume());
+    listed.push_back({{"kernel", kernel.kernel().name}, {"count", CountJson(count.value)}});
+  }
+  if (total.value == 0) RequirePoints(kernels);
+  if (kernels.size() > 1) add_row("total", "", total, volume);
+  if (json) {
+    PrintJson({{"count", CountJson(total.value)},
+               {"exact", total.exact},
+               {"unconstrained", CountJson(volume)},
+               {"kernels", listed}});
+  } else {
+    PrintTable(rows);
+  }
+}
+
+// Fills in the dimensions that no space depends on, so that they need not be given.
+void AssumeIrrelevantShape(const Template& source, v1::Query& query) {
+  std::set<std::string> used;
+  for (const Kernel& kernel : source.kernels) {
+    for (const auto* conditions :
+         {&source.requirements, &kernel.requirements, &kernel.constraints}) {
+      for (const Formula& condition : *conditions) used.merge(FreeNames(condition.tree));
+    }
+    for (const ParameterSpec& parameter : kernel.parameters)
+      used.merge(FreeNames(parameter.values.tree));
+  }
+  for (const ArgumentSpec& argument : source.arguments) {
+    if (argument.example && used.contains(argument.name))
+      used.merge(FreeNames(argument.example->tree));
+  }
+  for (const std::string& name : source.shape) {
+    if (!used.contains(name)) (*query.mutable_shape())[name] = 1;
+  }
+}
+
+int RunSpace(const Invocation& call) {
+  v1::Query query = ReadQuery(call);
+  if (IsT1File(query.template_name())) {
+    for (const char* flag : {"--shape", "--option"}) {
+      if (call.Has(flag)) throw InvalidInput("{}: a T1 file states its whole problem itself", flag);
+    }
+    const Kernel kernel = ReadT1Space(query.template_name());
+    const Scope nothing;
+    PrintSpace({KernelSpace(kernel, nothing)}, call.json());
+    return 0;
+  }
+  const auto source = std::make_shared<const Template>(LoadTemplate(query.template_name()));
+  if (!call.Has("--shape")) AssumeIrrelevantShape(*source, query);
+  Host host;
+  const Problem problem(
+      source, query,
+      call.Has("--arch") ? host.ForArch(call.Text("--arch")) : host.Find(call.Text("--device")));
+  PrintSpace(Space(problem).kernels(), call.json());
+  return 0;
+}
+
+}  // namespace
+
+Command SpaceCommand() {
+  return {"space", "Count the configurations that a search can choose from",
+          "gemm --shape 4096x4096x4096 --dtype bf16 --arch sm_90a",
+          QueryParameters({
+              {"--arch", "ARCH", "sm_80, sm_90a, gfx90a, x86-64-v4... (default: the device's)"},
+              kDeviceParameter,
+          }),
+          RunSpace};
+}
+
+}  // namespace warptune

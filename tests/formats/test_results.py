@@ -1,0 +1,138 @@
+"""Importing, exporting and replaying files of results."""
+
+import csv
+import gzip
+import importlib.metadata
+import json
+
+import pytest
+
+TABLE = "tile,order,time_ms,status\n8,rows,1.5,ok\n16,rows,0.25,ok\n32,cols,,compile_error\n"
+ROWS = [
+    ("8", "rows", "1.5", "ok"),
+    ("16", "rows", "0.25", "ok"),
+    ("32", "cols", "", "compile_error"),
+]
+CONFIGS = [{"tile": int(tile), "order": order} for tile, order, *_ in ROWS]
+
+
+def cache(failure):
+    head = {"device_name": "", "kernel_name": "blur", "problem_size": [64, 64]}
+    head["tune_params_keys"] = ["tile", "order"]
+    entries = zip(CONFIGS, [{"time": 1.5}, {"time": 0.25}, failure], strict=True)
+    lines = [f'"{c["tile"]},{c["order"]}": {json.dumps(c | e)}' for c, e in entries]
+    return json.dumps(head)[:-1] + ',\n"cache": {\n' + ",\n".join(lines) + "}\n}"
+
+
+def t4(name, unit, scale, **more):
+    values = [1.5 * scale, 0.25 * scale, "CompilationFailedConfig"]
+    results = [
+        {
+            "configuration": config,
+            "times": {},
+            "invalidity": "compile" if isinstance(value, str) else "correct",
+            "correctness": 0,
+            "measurements": [{"name": name, "value": value, "unit": unit}],
+        }
+        for config, value in zip(CONFIGS, values, strict=True)
+    ]
+    return json.dumps({**more, "results": results}, indent=1)
+
+
+CACHE = cache({"time": "CompilationFailedConfig"})
+T4 = t4("time", "", 1, metadata={"timeunit": "miliseconds"})
+SAME = {
+    "csv": TABLE,
+    "csv from Windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
+    "csv with decimal commas": TABLE.replace(",", ";").replace(".", ","),
+    "csv in UTF-16": TABLE.replace(",", "\t").encode("utf-16"),
+    "csv under a title": 'Blur, "tuned\n\n' + TABLE + ",,,\n",
+    "cache": CACHE,
+    "cache with __error__": cache({"__error__": "CompilationFailedConfig"}),
+    "cache interrupted": CACHE[:-3] + ",",
+    "cache cut in a record": CACHE[:-3] + ',\n"64,rows": {"tile": 64, "order": "rows", "time": 1',
+    "cache gzipped": gzip.compress(CACHE.encode()),
+    "cache gzipped and cut": gzip.compress(CACHE.encode())[:-8],
+    "t4": T4,
+    "t4 from KTT": t4("TotalDuration", "us", 1000),
+}
+REFUSED = {
+    "is empty": " \n",
+    "holds no results": "tile,time_ms\n",
+    "no CSV header": "tile,time_us\n1,2\n",
+    ":3: time_ms: expected a plain number": TABLE.replace("0.25", "0.25 ms"),
+    ":2: time_ms: the comma in '1,500'": TABLE.replace("1.5", '"1,500"'),
+    "a decimal comma needs quotes": TABLE.replace("1.5", "1,5"),
+    ":2: time_ms: a time must be positive": TABLE.replace("1.5", "-1.5"),
+    "did you mean 'compile_error'": TABLE.replace("compile_error", "compile_eror"),
+    "the time has no unit": t4("time", "", 1),
+    "no measurement named 'time'": t4("energy", "J", 1),
+    "results[0].invalidity: unknown value": T4.replace('"correct"', '"fine"'),
+    ":3: expected ',' or '}'": CACHE.replace('"time": 1.5', '"time": 1.5 ms'),
+    "nested too deeply": "[" * 100_000,
+    "damaged": gzip.compress(CACHE.encode())[:-8] + bytes(8),
+}
+
+
+def write(folder, contents):
+    (folder / "file").write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    return folder / "file"
+
+
+def exported(warptune, folder):
+    warptune.run("export", folder / "out.csv")
+    with open(folder / "out.csv", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_every_form_reads_the_same(warptune, tmp_path, form):
+    file = write(tmp_path, SAME[form])
+    first, again = warptune.json("import", file), warptune.json("import", file)
+    assert (first["records"], first["added"], again["added"]) == (3, 3, 0)
+    assert first["interrupted"] == ("cut" in form or "interrupted" in form)
+    rows = exported(warptune, tmp_path)
+    assert [(row["tile"], row["order"], row["time_ms"], row["status"]) for row in rows] == ROWS
+    assert warptune.json("replay", file, "--budget", 3)["best_time_us"] == 250
+    assert warptune.json("results")["results"] == []
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_bad_file_names_its_fault_and_stores_nothing(warptune, tmp_path, message):
+    assert message in warptune.run("import", write(tmp_path, REFUSED[message]), status=2).stderr
+    assert warptune.trial_count() == 0
+
+
+def test_a_grown_file_adds_only_its_new_records(warptune, tmp_path):
+    assert warptune.json("import", write(tmp_path, CACHE[: CACHE.index('"32')]))["added"] == 2
+    assert warptune.json("import", write(tmp_path, CACHE))["added"] == 1
+
+
+@pytest.mark.parametrize("name", ["out.json", "out.json.gz", "all.csv"])
+def test_an_export_reads_back(warptune, tmp_path, name):
+    warptune.run("import", write(tmp_path, CACHE))
+    warptune.run("import", write(tmp_path, TABLE.replace("1.5", "9")))
+    before = exported(warptune, tmp_path)
+    assert warptune.json("export", tmp_path / name)["records"] == 6
+    warptune.env["WARPTUNE_HOME"] = str(tmp_path / "other")
+    assert warptune.json("import", tmp_path / name)["added"] == 6
+    assert exported(warptune, tmp_path) == before
+
+
+@pytest.mark.heavy
+def test_t4_passes_the_schema_that_kernel_tuner_ships(warptune, tmp_path):
+    warptune.run("import", write(tmp_path, CACHE))
+    warptune.run("export", tmp_path / "out", "--format", "t4")
+    jsonschema = importlib.import_module("jsonschema")
+    package = importlib.metadata.distribution("kernel_tuner")
+    schema = package.locate_file("kernel_tuner/schema/T4/1.0.0/results-schema.json").read_text()
+    document = json.loads((tmp_path / "out").read_text())
+    jsonschema.validate(document, json.loads(schema))
+    assert [result["configuration"] for result in document["results"]] == CONFIGS
+
+
+def test_csv_holds_no_formula(warptune, tmp_path):
+    hostile = CACHE.replace("blur", "=1+1").replace("rows", "@x;-2").replace("order", "+order")
+    warptune.run("import", write(tmp_path, hostile.replace('"tile": 8', '"tile": -8')))
+    row = exported(warptune, tmp_path)[0]
+    assert (row["wt_template"], row["'+order"], row["tile"]) == ("'=1+1", "'@x;'-2", "-8")

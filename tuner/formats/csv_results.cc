@@ -1,0 +1,214 @@
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <span>
+
+#include "base/text.h"
+#include "tuner/formats/csv.h"
+#include "tuner/formats/recording.h"
+
+namespace warptune {
+namespace {
+
+// The columns that are not parameters. An export has all but the last.
+enum Column { kTime, kStatus, kCompile, kTemplate, kKernel, kProblem, kDevice, kBench, kColumns };
+constexpr std::array<std::string_view, kColumns> kColumnNames = {
+    "time_ms",   "status",     "compile_ms", "wt_template",
+    "wt_kernel", "wt_problem", "wt_device",  "bench_ms"};
+
+// "Time (ms)" is "time_ms".
+std::string CanonicalName(std::string_view heading) {
+  return Join(Split(Lower(heading), " _-()[]"), "_");
+}
+
+class ResultTable {
+ public:
+  ResultTable(const CsvRow& header, char delimiter, const std::string& file)
+      : file_(file), headings_(header.cells), delimiter_(delimiter) {
+    std::set<std::string> seen;
+    for (size_t i = 0; i < headings_.size(); ++i) {
+      if (headings_[i].empty()) continue;
+      const Location where{file, header.line, headings_[i]};
+      const size_t known =
+          std::ranges::find(kColumnNames, CanonicalName(headings_[i])) - kColumnNames.begin();
+      if (!seen.emplace(known < kColumns ? kColumnNames[known] : headings_[i]).second) {
+        throw where.Complain("there are two such columns");
+      }
+      if (known < kColumns) {
+        places_[known] = i;
+      } else if (places_[kTime]) {
+        throw where.Complain("unknown column; parameters come before time_ms");
+      } else {
+        parameters_.push_back(i);
+      }
+    }
+    if (parameters_.empty() && !places_[kKernel]) {
+      throw Location{file, header.line}.Complain("there is no parameter's column before time_ms");
+    }
+  }
+
+  void Read(const CsvRow& row, Recordings& recordings) const {
+    CheckShape(row);
+    v1::Trial trial;
+    trial.mutable_candidate()->set_kernel(Cell(row, kKernel));
+    for (const size_t place : parameters_) {
+      // An export of several kernels has a column for the parameters of each.
+      if (row.cells[place].empty() && places_[kKernel]) continue;
+      (*trial.mutable_candidate()->mutable_config())[headings_[place]] =
+          Setting(row, place).ToProto();
+    }
+    if (!IsBlank(Cell(row, kCompile)))
+      trial.set_compile_ms(Number(row, *places_[kCompile]).AsFloat());
+    ReadOutcome(row, trial);
+    recordings.Add({Cell(row, kTemplate), Cell(row, kProblem), Cell(row, kDevice)},
+                   std::move(trial));
+  }
+
+ private:
+  static bool IsBlank(const std::string& cell) {
+    static const std::set<std::string> kBlanks = {"",     "-",   "na",   "n/a",
+                                                  "#n/a", "nan", "null", "none"};
+    return kBlanks.contains(Lower(cell));
+  }
+
+  Location Where(const CsvRow& row, size_t place) const {
+    return {file_, row.line, headings_[place]};
+  }
+
+  std::string Cell(const CsvRow& row, Column column) const {
+    return places_[column] && *places_[column] < row.cells.size() ? row.cells[*places_[column]]
+                                                                  : "";
+  }
+
+  void CheckShape(const CsvRow& row) const {
+    const Location where{file_, row.line};
+    if (row.cells == headings_) throw where.Complain("the header appears again");
+    const size_t needed = std::max(*places_[kTime], places_[kStatus].value_or(0)) + 1;
+    if (row.cells.size() < needed) {
+      throw where.Complain(fmt::format("the row has {} cells, and the header {}", row.cells.size(),
+                                       headings_.size()));
+    }
+    for (size_t i = 0; i < row.cells.size(); ++i) {
+      if (row.cells[i].empty() || (i < headings_.size() && !headings_[i].empty())) continue;
+      throw where.Complain(fmt::format(
+          "cell {} has no heading{}", i + 1,
+          i >= headings_.size() && delimiter_ == ',' ? "; a decimal comma needs quotes" : ""));
+    }
+  }
+
+  // Semicolons come from the locales that write decimal commas. Elsewhere, 1,234 could be either.
+  Value Number(const CsvRow& row, size_t place) const {
+    const std::string& cell = row.cells[place];
+    std::string pointed = cell;
+    std::ranges::replace(pointed, ',', '.');
+    const std::optional<Value> number = ParseNumber(pointed);
+    if (!number) {
+      throw Where(row, place)
+          .Complain(fmt::format(
+              "expected a plain number, without a unit or thousands separators, got '{}'", cell));
+    }
+    const size_t comma = cell.find(',');
+    if (delimiter_ != ';' && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0') {
+      throw Where(row, place)
+          .Complain(fmt::format(
+              "the comma in '{}' could mark decimals or thousands; use a decimal point", cell));
+    }
+    return *number;
+  }
+
+  Value Setting(const CsvRow& row, size_t place) const {
+    const std::string& cell = row.cells[place];
+    if (cell.empty()) throw Where(row, place).Complain("the parameter has no value");
+    if (Lower(cell) == "true" || Lower(cell) == "false") return Value(Lower(cell) == "true");
+    const bool numeric = cell.find_first_not_of("0123456789+-.,eE ") == std::string::npos &&
+                         cell.find_first_of("0123456789") != std::string::npos &&
+                         !IsIdentifier(cell);
+    return numeric ? Number(row, place) : Value(cell);
+  }
+
+  void ReadOutcome(const CsvRow& row, v1::Trial& trial) const {
+    const std::string status = Lower(Cell(row, kStatus));
+    const size_t time = *places_[kTime];
+    if (const auto failure = FailureNamed(status)) {
+      *trial.mutable_failure() = *failure;
+    } else if (!status.empty() && status != "ok") {
+      throw Where(row, *places_[kStatus])
+          .Complain(fmt::format("unknown value '{}'; {}", status,
+                                Suggest(status, {"ok", "compile_error", "runtime_error"})));
+    } else if (!IsBlank(row.cells[time])) {
+      SetTime(trial, Number(row, time).AsFloat() * 1e3, Where(row, time));
+    } else if (status.empty()) {
+      trial.mutable_failure()->set_kind(v1::Failure::LAUNCH_ERROR);
+    } else {
+      throw Where(row, time).Complain("there is no time, but the status is 'ok'");
+    }
+  }
+
+  const std::string& file_;
+  std::vector<std::string> headings_;
+  char delimiter_;
+  std::array<std::optional<size_t>, kColumns> places_;
+  std::vector<size_t> parameters_;
+};
+
+// The one that sets a time_ms cell apart in this line; nothing if the line is not the header.
+std::optional<char> DelimiterOfHeader(std::string line) {
+  std::erase(line, '"');
+  for (const char delimiter : {',', ';', '\t', '|'}) {
+    const std::vector<std::string> cells = Split(line, std::string(1, delimiter));
+    if (cells.size() > 1 && std::ranges::count(cells, kColumnNames[kTime], CanonicalName) > 0) {
+      return delimiter;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Recordings ReadCsvResults(std::string_view text, const std::string& file) {
+  constexpr int kMaxTitleLines = 50;
+  for (int line = 1; line <= kMaxTitleLines && !text.empty(); ++line) {
+    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
+    if (const auto delimiter = DelimiterOfHeader(std::string(text.substr(0, end)))) {
+      const std::vector<CsvRow> rows = ParseCsv(text, *delimiter, file, line);
+      const ResultTable table(rows.front(), *delimiter, file);
+      Recordings recordings;
+      for (size_t i = 1; i < rows.size(); ++i) table.Read(rows[i], recordings);
+      return recordings;
+    }
+    text.remove_prefix(end);
+  }
+  throw InvalidInput("{} is not JSON, and has no CSV header with parameters and a time_ms column",
+                     file);
+}
+
+std::string WriteCsvResults(const Recordings& recordings) {
+  std::set<std::string> parameters;
+  for (const Recording& part : recordings.parts) {
+    for (const v1::Trial& trial : part.trials) {
+      for (const auto& setting : trial.candidate().config()) parameters.insert(setting.first);
+    }
+  }
+  std::string text;
+  for (const std::string& name : parameters) text += CsvText(name) + ",";
+  text += Join(std::span(kColumnNames).first(kBench), ",") + "\n";
+
+  for (const auto& [subject, trials] : recordings.parts) {
+    for (const v1::Trial& trial : trials) {
+      const auto& config = trial.candidate().config();
+      for (const std::string& name : parameters) {
+        const Value value = config.contains(name) ? Value(config.at(name)) : Value("");
+        text += (value.is_number() ? value.Text() : CsvText(value.Text())) + ",";
+      }
+      text += trial.has_timing() ? fmt::format("{:.9g},ok", trial.timing().median_us() / 1e3)
+                                 : "," + Lower(v1::Failure::Kind_Name(trial.failure().kind()));
+      text += fmt::format(",{:.6g},{},{},{},{}\n", trial.compile_ms(), CsvText(subject.name),
+                          CsvText(trial.candidate().kernel()), CsvText(subject.problem),
+                          CsvText(subject.device));
+    }
+  }
+  return text;
+}
+
+}  // namespace warptune

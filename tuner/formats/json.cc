@@ -1,0 +1,260 @@
+#include "tuner/formats/json.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/text.h"
+#include "tuner/formats/text_file.h"
+
+namespace warptune {
+namespace {
+
+using Kind = JsonNode::Kind;
+
+class JsonParser {
+ public:
+  JsonParser(std::string_view text, const std::string& file) : rest_(text), file_(file) {}
+
+  JsonNode Document() {
+    JsonNode root;
+    if (!ReadValue(root, 0)) throw Complain("the file ends in the middle of a value");
+    if (SkipSpace()) throw Complain("there is more after the end of the JSON value");
+    return root;
+  }
+
+ private:
+  static constexpr int kMaxDepth = 64;
+
+  Error Complain(const std::string& message) const {
+    return Location{file_, line_}.Complain(message);
+  }
+
+  Error Unexpected(std::string_view wanted) const {
+    const std::string_view found = rest_.substr(0, std::min<size_t>(rest_.find('\n'), 20));
+    const bool comment = found.starts_with("//") || found.starts_with("/*") || found[0] == '#';
+    return Complain(comment ? "JSON has no comments"
+                            : fmt::format("expected {}, got {}", wanted, Printable(found)));
+  }
+
+  // Returns whether anything is left.
+  bool SkipSpace() {
+    const size_t length = std::min(rest_.find_first_not_of(" \t\n"), rest_.size());
+    line_ += static_cast<int>(std::ranges::count(rest_.substr(0, length), '\n'));
+    rest_.remove_prefix(length);
+    return !rest_.empty();
+  }
+
+  bool Skip(char c) {
+    if (!SkipSpace() || rest_[0] != c) return false;
+    rest_.remove_prefix(1);
+    return true;
+  }
+
+  // These return false if the text ends before there is anything to keep.
+  bool ReadValue(JsonNode& node, int depth) {
+    if (!SkipSpace()) return false;
+    node.line = line_;
+    if (Skip('"')) {
+      node.kind = Kind::kString;
+      return ReadString(node.text);
+    }
+    if (rest_[0] != '[' && rest_[0] != '{') return ReadWord(node);
+    if (depth == kMaxDepth) throw Complain("the JSON is nested too deeply");
+    node.kind = rest_[0] == '[' ? Kind::kArray : Kind::kObject;
+    rest_.remove_prefix(1);
+    node.complete = ReadChildren(node, depth + 1);
+    return true;
+  }
+
+  // A comma may trail: Kernel Tuner leaves one, and people then add the closing braces.
+  bool ReadChildren(JsonNode& node, int depth) {
+    const bool is_object = node.kind == Kind::kObject;
+    const char closer = is_object ? '}' : ']';
+    while (!Skip(closer)) {
+      JsonNode child;
+      if ((is_object && !ReadKey(child.key)) || !ReadValue(child, depth)) return false;
+      node.children.push_back(std::move(child));
+      if (!Skip(',') && SkipSpace() && rest_[0] != closer) {
+        throw Unexpected(fmt::format("',' or '{}'", closer));
+      }
+    }
+    return true;
+  }
+
+  bool ReadKey(std::string& key) {
+    if (!SkipSpace()) return false;
+    if (!Skip('"')) throw Unexpected("a key in double quotes");
+    if (!ReadString(key) || !SkipSpace()) return false;
+    if (!Skip(':')) throw Unexpected("':'");
+    return true;
+  }
+
+  bool ReadString(std::string& text) {
+    while (true) {
+      const size_t stop = rest_.find_first_of("\"\\\n");
+      text += rest_.substr(0, stop);
+      rest_.remove_prefix(std::min(stop, rest_.size()));
+      if (rest_.empty()) return false;
+      if (rest_[0] == '\n') throw Complain("a string lacks its closing quote");
+      if (Skip('"')) return true;
+      if (!ReadEscapes(text)) return false;
+    }
+  }
+
+  bool ReadEscapes(std::string& text) {
+    constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
+    std::u16string units;
+    while (rest_.starts_with('\\')) {
+      const size_t length = rest_.starts_with("\\u") ? 6 : 2;
+      if (rest_.size() < length) {
+        rest_ = {};
+        return false;
+      }
+      uint16_t unit = 0;
+      if (const size_t known = kLetters.find(rest_[1]); known != std::string_view::npos) {
+        unit = static_cast<uint8_t>(kMeanings[known]);
+      } else if (const char* end = rest_.data() + length;
+                 length == 2 || std::from_chars(end - 4, end, unit, 16).ptr != end) {
+        throw Unexpected("an escape such as \\\\ or \\u00e9");
+      }
+      units.push_back(unit);
+      rest_.remove_prefix(length);
+    }
+    text += ToUtf8(units);
+    return true;
+  }
+
+  bool ReadWord(JsonNode& node) {
+    const size_t length = rest_.find_first_of(",]} \t\n");
+    if (length == std::string_view::npos) {
+      rest_ = {};
+      return false;
+    }
+    const std::string_view word = rest_.substr(0, length);
+    if (word == "true" || word == "false") {
+      node.kind = Kind::kBoolean;
+    } else if (ParseNumber(word) || word == "NaN" || word == "Infinity" || word == "-Infinity") {
+      node.kind = Kind::kNumber;
+    } else if (word != "null") {
+      throw Unexpected("a JSON value");
+    }
+    node.text = word;
+    rest_.remove_prefix(length);
+    return true;
+  }
+
+  std::string_view rest_;
+  const std::string& file_;
+  int line_ = 1;
+};
+
+}  // namespace
+
+JsonNode JsonNode::Parse(std::string_view text, const std::string& file) {
+  return JsonParser(text, file).Document();
+}
+
+const std::vector<JsonNode>& JsonField::Object() const {
+  if (!is(Kind::kObject)) throw where_.Complain("expected an object");
+  return node_->children;
+}
+
+JsonField JsonField::Member(const JsonNode& node) const {
+  return {node, where_.file, where_.field + (where_.field.empty() ? "" : ".") + node.key};
+}
+
+std::optional<JsonField> JsonField::Find(std::string_view key) const {
+  std::optional<JsonField> found;
+  for (const JsonNode& child : Object()) {
+    if (child.key != key || child.kind == Kind::kNull) continue;
+    if (found) throw Member(child).where().Complain("is given twice");
+    found = Member(child);
+  }
+  return found;
+}
+
+JsonField JsonField::Require(std::string_view key) const {
+  if (auto field = Find(key)) return *field;
+  for (const JsonNode& child : Object()) {
+    if (child.key != key && Lower(Trim(child.key)) == Lower(key)) {
+      throw Member(child).where().Complain(fmt::format("should be spelt '{}'", key));
+    }
+  }
+  throw where_.Complain(fmt::format("'{}' is missing", key));
+}
+
+std::vector<JsonField> JsonField::Members() const {
+  std::vector<JsonField> members;
+  for (const JsonNode& child : Object()) {
+    if (child.kind != Kind::kNull) members.push_back(Member(child));
+  }
+  return members;
+}
+
+void JsonField::AllowOnly(std::string_view keys) const {
+  const std::vector<std::string> known = Split(keys, " ");
+  for (const JsonField& member : Members()) {
+    if (std::ranges::count(known, member.key()) > 0) continue;
+    throw member.where().Complain(
+        fmt::format("unknown key '{}'; {}", member.key(), Suggest(member.key(), known)));
+  }
+}
+
+std::vector<JsonField> JsonField::Items() const {
+  if (!is(Kind::kArray)) return {*this};
+  std::vector<JsonField> items;
+  items.reserve(node_->children.size());
+  for (const JsonNode& child : node_->children) {
+    items.emplace_back(child, where_.file, fmt::format("{}[{}]", where_.field, items.size()));
+  }
+  return items;
+}
+
+std::vector<JsonField> JsonField::Items(std::string_view key) const {
+  const auto field = Find(key);
+  return field ? field->Items() : std::vector<JsonField>();
+}
+
+std::string JsonField::Text() const {
+  if (is(Kind::kArray) || is(Kind::kObject) || is(Kind::kNull)) {
+    throw where_.Complain("expected a string or a number");
+  }
+  const std::string_view text = Trim(node_->text);
+  return Printable(text, text.size() + 1);
+}
+
+std::string JsonField::Text(std::string_view key) const {
+  const auto field = Find(key);
+  return field ? field->Text() : "";
+}
+
+double JsonField::Number() const {
+  if (const auto number = ParseNumber(Text())) return number->AsFloat();
+  const bool comma = Text().find(',') != std::string::npos;
+  throw where_.Complain(fmt::format("expected a number, got '{}'{}", Text(),
+                                    comma ? "; write it with a decimal point and no commas" : ""));
+}
+
+bool JsonField::Boolean() const {
+  const std::string word = Lower(Text());
+  if (word == "true" || word == "false") return word == "true";
+  if (const auto number = ParseNumber(word)) return number->IsTrue();
+  throw where_.Complain(fmt::format("expected true or false, got '{}'", Text()));
+}
+
+Value JsonField::Literal() const {
+  if (is(Kind::kBoolean)) return Value(Boolean());
+  return ParseNumber(Text()).value_or(Value(Text()));
+}
+
+std::optional<Value> ParseNumber(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  if (const auto integer = ParseInteger(text)) return Value(*integer);
+  double number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  const bool whole = error == std::errc() && end == text.data() + text.size();
+  return whole && std::isfinite(number) ? std::optional(Value(number)) : std::nullopt;
+}
+
+}  // namespace warptune

@@ -1,0 +1,96 @@
+#include "tuner/formats/recording.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.h"
+#include "tuner/formats/text_file.h"
+
+namespace warptune {
+namespace {
+
+Recordings ReadJsonResults(std::string_view text, const std::string& file) {
+  const JsonNode document = JsonNode::Parse(text, file);
+  const JsonField root(document, file);
+  const auto has = [&](std::string_view key) {
+    return root.is(JsonNode::Kind::kObject) && root.Find(key);
+  };
+  if (has("ConfigurationSpace")) {
+    throw InvalidInput("{} is a T1 problem, which holds no results; tune it instead", file);
+  }
+  if (!has("cache") && !has("results")) {
+    throw InvalidInput("{} has neither T4's 'results' nor a Kernel Tuner cache's 'cache'{}", file,
+                       root.complete() ? "" : ", and it ends early");
+  }
+  Recordings recordings = has("cache") ? ReadKernelTunerCache(root) : ReadT4(root);
+  recordings.interrupted = !root.complete();
+  return recordings;
+}
+
+}  // namespace
+
+Recordings Recordings::Read(const fs::path& path) {
+  const auto [text, cut_short] = TextFile::Read(path);
+  const char first = Trim(text).front();
+  if (first == '<') throw InvalidInput("{} is XML; have the tuner write T4 JSON", path.native());
+  // The last line of a table that was cut short may have lost digits.
+  const size_t whole = cut_short ? text.rfind('\n') + 1 : text.size();
+  Recordings recordings = first == '{' || first == '['
+                              ? ReadJsonResults(text, path)
+                              : ReadCsvResults(std::string_view(text).substr(0, whole), path);
+  recordings.interrupted |= cut_short;
+  if (recordings.parts.empty()) throw InvalidInput("{} holds no results", path.native());
+  return recordings;
+}
+
+void Recordings::Add(const Subject& subject, v1::Trial trial) {
+  auto part = std::find_if(parts.rbegin(), parts.rend(),
+                           [&](const Recording& each) { return each.subject == subject; });
+  (part == parts.rend() ? parts.emplace_back(Recording{subject}) : *part)
+      .trials.push_back(std::move(trial));
+}
+
+size_t Recordings::size() const {
+  size_t size = 0;
+  for (const Recording& part : parts) size += part.trials.size();
+  return size;
+}
+
+void SetTime(v1::Trial& trial, double time_us, const Location& where) {
+  if (time_us <= 0 || std::isinf(time_us)) throw where.Complain("a time must be positive");
+  trial.mutable_timing()->set_median_us(time_us);
+}
+
+std::optional<v1::Failure> FailureNamed(const std::string& word) {
+  constexpr std::pair<std::string_view, v1::Failure::Kind> kOthers[] = {
+      {"COMPILE", v1::Failure::COMPILE_ERROR},
+      {"COMPILATIONFAILEDCONFIG", v1::Failure::COMPILE_ERROR},
+      {"RUNTIME", v1::Failure::LAUNCH_ERROR},
+      {"RUNTIME_ERROR", v1::Failure::LAUNCH_ERROR},
+      {"RUNTIMEFAILEDCONFIG", v1::Failure::LAUNCH_ERROR},
+      {"CONSTRAINTS", v1::Failure::LAUNCH_ERROR},
+      {"INVALIDCONFIG", v1::Failure::LAUNCH_ERROR},
+      {"ERRORCONFIG", v1::Failure::LAUNCH_ERROR},
+      {"CORRECTNESS", v1::Failure::WRONG_RESULT},
+  };
+  std::string name = Upper(word);
+  std::ranges::replace(name, ' ', '_');
+  v1::Failure::Kind kind = v1::Failure::KIND_UNSPECIFIED;
+  v1::Failure::Kind_Parse(name, &kind);
+  for (const auto& [spelling, meaning] : kOthers) {
+    if (spelling == name) kind = meaning;
+  }
+  if (kind == v1::Failure::KIND_UNSPECIFIED) return std::nullopt;
+  v1::Failure failure;
+  failure.set_kind(kind);
+  return failure;
+}
+
+v1::Value SettingOf(const JsonField& field) {
+  if (!field.is(JsonNode::Kind::kArray)) return field.Literal().ToProto();
+  std::vector<std::string> items;
+  for (const JsonField& item : field.Items()) items.push_back(Value(SettingOf(item)).Text());
+  return Value("[" + Join(items) + "]").ToProto();
+}
+
+}  // namespace warptune

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/files.h"
+#include "tuner/formats/json.h"
+#include "warptune/v1/facts.pb.h"
+
+namespace warptune {
+
+// What a file says was measured. Each may be empty, and is only text.
+struct Subject {
+  std::string name;  // of the template, or of another tuner's kernel
+  std::string problem;
+  std::string device;
+
+  bool operator==(const Subject&) const = default;
+};
+
+// The trials of one problem on one device.
+struct Recording {
+  Subject subject;
+  std::vector<v1::Trial> trials;
+};
+
+// A file of results.
+struct Recordings {
+  std::vector<Recording> parts;
+  bool interrupted = false;  // the file ends early; its whole records have been read
+
+  // Reads CSV, T4 or a Kernel Tuner cache, whichever it is. Throws InvalidInput, naming the line
+  // and the field, also if there is no record.
+  static Recordings Read(const fs::path& path);
+
+  void Add(const Subject& subject, v1::Trial trial);
+  size_t size() const;  // in trials
+};
+
+// One function for each format.
+Recordings ReadCsvResults(std::string_view text, const std::string& file);
+Recordings ReadT4(const JsonField& root);
+Recordings ReadKernelTunerCache(const JsonField& root);
+std::string WriteCsvResults(const Recordings& recordings);
+std::string WriteT4(const Recordings& recordings);
+
+// Gives the trial its time. Throws InvalidInput unless that is positive.
+void SetTime(v1::Trial& trial, double time_us, const Location& where);
+
+// The failure that a status or an error's name stands for, in any of the formats' spellings.
+std::optional<v1::Failure> FailureNamed(const std::string& word);
+
+// A parameter's value from JSON. A list becomes text.
+v1::Value SettingOf(const JsonField& field);
+
+}  // namespace warptune

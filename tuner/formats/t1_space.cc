@@ -1,0 +1,118 @@
+#include "tuner/formats/t1_space.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "tuner/formats/text_file.h"
+#include "tuner/manifest/problem.h"
+
+namespace warptune {
+namespace {
+
+// Real files write numbers as strings and the reverse, so the declared type decides.
+Value AsT1Type(const Value& value, const std::string& type) {
+  if (type == "string" || value.is_list()) return value;
+  const std::string word = Lower(value.Text());
+  if (word == "true" || word == "false") return Value(word == "true");
+  const std::optional<Value> number = ParseNumber(Trim(word));
+  if (!number && !type.empty()) throw InvalidInput("{} is not of type {}", value.Repr(), type);
+  if (type == "int" || type == "uint") return Value(number->AsInteger());
+  return number.value_or(value);
+}
+
+Value::List ReadT1Values(const JsonField& parameter) {
+  const JsonField field = parameter.Require("Values");
+  Value::List values;
+  if (field.is(JsonNode::Kind::kString)) {
+    Vocabulary names;
+    names.Define("true", Constant(Value(true)));
+    names.Define("false", Constant(Value(false)));
+    const Value listed = names.Parse(field.Text(), field.where()).Evaluate({});
+    values = listed.is_list() ? listed.AsList() : Value::List{listed};
+  } else {
+    for (const JsonField& item : field.Items()) values.push_back(item.Literal());
+  }
+
+  const std::vector<std::string> types = {"int", "uint", "float", "double", "bool", "string"};
+  std::string type;
+  if (const auto named = parameter.Find("Type"); named && !named->Text().empty()) {
+    type = types[named->where().Blame([&] { return FindName("type", named->Text(), types); })];
+  }
+  for (Value& value : values) value = field.where().Blame([&] { return AsT1Type(value, type); });
+  return values;
+}
+
+// Nothing if it is not among the values.
+std::optional<Value> ListedDefault(const T1Space::Parameter& parameter) {
+  const std::vector<JsonField> items = parameter.default_value->Items();
+  if (items.size() != 1) return std::nullopt;
+  const auto found = std::ranges::find_if(parameter.values, [&](const Value& value) {
+    return value == items[0].Literal() ||
+           (value.is_bool() && Lower(value.Text()) == Lower(items[0].Text()));
+  });
+  return found == parameter.values.end() ? std::nullopt : std::optional(*found);
+}
+
+}  // namespace
+
+T1Space::T1Space(const JsonField& root) {
+  const JsonField space = root.Require("ConfigurationSpace");
+  space.AllowOnly("TuningParameters Conditions");
+  where = space.where();
+  Vocabulary names;
+  for (const JsonField& field : space.Require("TuningParameters").Items()) {
+    field.AllowOnly("Name Type Values Default Description");
+    const JsonField name = field.Require("Name");
+    name.where().Blame([&] { names.Declare(name.Text()); });
+    parameters.push_back(
+        {name.Text(), ReadT1Values(field), field.Find("Default"), field.Require("Values").where()});
+  }
+  for (const JsonField& field : space.Items("Conditions")) {
+    const bool bare = field.is(JsonNode::Kind::kString);
+    // `Parameters` only repeats what the expression says, and often less.
+    if (!bare) field.AllowOnly("Expression Parameters Description");
+    const JsonField expression = bare ? field : field.Require("Expression");
+    conditions.push_back(names.Parse(expression.Text(), expression.where()));
+  }
+}
+
+const T1Space::Parameter* T1Space::Find(const std::string& name) const {
+  const auto found = std::ranges::find(parameters, name, &Parameter::name);
+  return found == parameters.end() ? nullptr : &*found;
+}
+
+Kernel T1Space::ToKernel() const {
+  Kernel kernel{.name = "the kernel", .constraints = conditions, .where = where};
+  for (const Parameter& parameter : parameters) {
+    const Value values(parameter.values);
+    kernel.parameters.push_back(
+        {parameter.name, {Constant(values), values.Repr(), parameter.where}});
+  }
+  return kernel;
+}
+
+void T1Space::Write(ManifestText& manifest) const {
+  manifest.Set("constraints", "[", where);
+  for (const Formula& condition : conditions) {
+    manifest.Line("  " + Quoted(condition.text) + ",", condition.where);
+  }
+  manifest.Line("]", where);
+
+  manifest.Table("[kernel.parameters]", where);
+  for (const Parameter& parameter : parameters) {
+    manifest.Set(parameter.name, ToToml(Value(parameter.values)), parameter.where);
+  }
+  manifest.Table("[kernel.default]", where);
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.default_value) continue;
+    if (const std::optional<Value> value = ListedDefault(parameter)) {
+      manifest.Set(parameter.name, ToToml(*value), parameter.default_value->where());
+    } else {
+      manifest.Note(
+          *parameter.default_value,
+          fmt::format("is not among the values of {}, so the first is used", parameter.name));
+    }
+  }
+}
+
+}  // namespace warptune

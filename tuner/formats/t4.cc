@@ -1,0 +1,148 @@
+#include <algorithm>
+#include <map>
+
+#include "base/text.h"
+#include "tuner/formats/recording.h"
+#include "tuner/formats/text_file.h"
+
+namespace warptune {
+namespace {
+
+// T4 names no kernel, problem or device, so warptune's own files add them under this key.
+constexpr std::string_view kSubjectKey = "warptune";
+
+// Nothing if the field is absent or empty.
+std::optional<double> MicrosecondsPer(const std::optional<JsonField>& unit) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {{"ns nanoseconds", 1e-3},
+                                                            {"us µs microseconds", 1},
+                                                            {"ms milliseconds miliseconds", 1e3},
+                                                            {"s seconds", 1e6}};
+  if (!unit || unit->Text().empty()) return std::nullopt;
+  for (const auto& [spellings, microseconds] : kUnits) {
+    if (std::ranges::count(Split(spellings, " "), Lower(unit->Text())) > 0) return microseconds;
+  }
+  throw unit->where().Complain(
+      fmt::format("unknown unit of time '{}'; expected ns, us, ms or s", unit->Text()));
+}
+
+void ReadT4Time(const JsonField& result, std::optional<double> file_unit_us, v1::Trial& trial) {
+  const auto unit_us = [&](const std::optional<JsonField>& own) {
+    if (const auto unit = MicrosecondsPer(own)) return *unit;
+    if (file_unit_us) return *file_unit_us;
+    throw result.where().Complain(
+        R"(the time has no unit; add "metadata": {"timeunit": "milliseconds"} to the file)");
+  };
+  for (const JsonField& measurement : result.Items("measurements")) {
+    const std::string name = Lower(measurement.Text("name"));
+    if (name != "time" && name != "totalduration") continue;
+    const JsonField value = measurement.Require("value");
+    if (const auto failure = FailureNamed(value.Text())) {
+      *trial.mutable_failure() = *failure;
+    } else {
+      SetTime(trial, value.Number() * unit_us(measurement.Find("unit")), value.where());
+    }
+    return;
+  }
+  const auto times = result.Find("times");
+  const std::vector<JsonField> runs = times ? times->Items("runtimes") : std::vector<JsonField>();
+  if (runs.empty()) {
+    throw result.where().Complain(
+        "has no measurement named 'time' or 'TotalDuration', and no 'runtimes'");
+  }
+  double sum = 0;
+  for (const JsonField& run : runs) sum += run.Number();
+  SetTime(trial, sum / static_cast<double>(runs.size()) * unit_us({}), times->where());
+}
+
+v1::Trial ReadT4Result(const JsonField& result, std::optional<double> unit_us) {
+  v1::Trial trial;
+  for (const JsonField& setting : result.Require("configuration").Members()) {
+    const std::string name = Printable(setting.key());
+    (*trial.mutable_candidate()->mutable_config())[name] = SettingOf(setting);
+  }
+  const JsonField invalidity = result.Require("invalidity");
+  if (Lower(invalidity.Text()) == "correct") {
+    ReadT4Time(result, unit_us, trial);
+  } else if (const auto failure = FailureNamed(invalidity.Text())) {
+    *trial.mutable_failure() = *failure;
+  } else {
+    throw invalidity.where().Complain(fmt::format(
+        "unknown value '{}'; {}", invalidity.Text(),
+        Suggest(invalidity.Text(),
+                {"correct", "timeout", "compile", "runtime", "correctness", "constraints"})));
+  }
+  for (const JsonField& times : result.Items("times")) {
+    for (const char* key : {"compilation", "compilation_time"}) {
+      const auto compile = times.Find(key);
+      if (compile && unit_us) trial.set_compile_ms(compile->Number() * *unit_us / 1e3);
+    }
+  }
+  return trial;
+}
+
+std::string_view InvalidityOf(const v1::Trial& trial) {
+  if (trial.has_timing()) return "correct";
+  switch (trial.failure().kind()) {
+    case v1::Failure::COMPILE_ERROR:
+    case v1::Failure::COMPILE_TIMEOUT:
+      return "compile";
+    case v1::Failure::TIMEOUT:
+      return "timeout";
+    case v1::Failure::WRONG_RESULT:
+    case v1::Failure::INCOMPLETE_OUTPUT:
+    case v1::Failure::OUT_OF_BOUNDS:
+      return "correctness";
+    default:
+      return "runtime";
+  }
+}
+
+std::string WriteT4Result(const Subject& subject, const v1::Trial& trial) {
+  std::vector<std::string> settings;
+  for (const auto& [name, proto] : trial.candidate().config()) {
+    const Value value(proto);
+    settings.push_back(Quoted(name) + ": " +
+                       (value.is_number() ? Lower(value.Repr()) : Quoted(value.Text())));
+  }
+  std::ranges::sort(settings);
+  const std::string time_ms = fmt::format("{}", trial.timing().median_us() / 1e3);
+  return fmt::format(
+      R"({{"configuration": {{{}}}, "times": {{"compilation_time": {}, "runtimes": [{}]}}, )"
+      R"("invalidity": "{}", "correctness": {:d}, "objectives": ["time"], )"
+      R"("measurements": [{{"name": "time", "value": {}, "unit": "ms"}}], )"
+      R"("{}": {{"template": {}, "kernel": {}, "problem": {}, "device": {}}}}})",
+      Join(settings), trial.compile_ms(), trial.has_timing() ? time_ms : "", InvalidityOf(trial),
+      trial.has_timing(), trial.has_timing() ? time_ms : Quoted(InvalidityOf(trial)), kSubjectKey,
+      Quoted(subject.name), Quoted(trial.candidate().kernel()), Quoted(subject.problem),
+      Quoted(subject.device));
+}
+
+}  // namespace
+
+Recordings ReadT4(const JsonField& root) {
+  const auto metadata = root.Find("metadata");
+  const auto unit_us = metadata ? MicrosecondsPer(metadata->Find("timeunit")) : std::nullopt;
+  Recordings recordings;
+  for (const JsonField& result : root.Items("results")) {
+    if (!result.complete()) continue;
+    v1::Trial trial = ReadT4Result(result, unit_us);
+    Subject subject;
+    if (const auto own = result.Find(kSubjectKey)) {
+      subject = {own->Text("template"), own->Text("problem"), own->Text("device")};
+      trial.mutable_candidate()->set_kernel(own->Text("kernel"));
+    }
+    recordings.Add(subject, std::move(trial));
+  }
+  return recordings;
+}
+
+std::string WriteT4(const Recordings& recordings) {
+  std::vector<std::string> results;
+  for (const auto& [subject, trials] : recordings.parts) {
+    for (const v1::Trial& trial : trials) results.push_back("\n  " + WriteT4Result(subject, trial));
+  }
+  return R"({"schema_version": "1.0.0", "metadata": {"timeunit": "milliseconds"}, "results": [)" +
+         Join(results, ",") + "\n]}\n";
+}
+
+}  // namespace warptune

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.h"
+
+namespace warptune {
+
+struct TextFile {
+  std::string text;        // with LF for line ends, and no byte order mark
+  bool cut_short = false;  // its gzip stream ended early
+
+  // Reads a file or a pipe, gzipped or not, in UTF-8 or UTF-16. Throws InvalidInput.
+  static TextFile Read(const fs::path& path);
+  static TextFile Decode(std::string bytes, const std::string& name);
+};
+
+std::string ToUtf8(std::u16string_view units);
+std::string Gzip(std::string_view text);
+
+// In double quotes, as both JSON and TOML read it.
+std::string Quoted(std::string_view text);
+
+}  // namespace warptune

@@ -1,0 +1,174 @@
+#include "tuner/search/constraint_filter.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace warptune {
+namespace {
+
+constexpr double kUnsure = NAN;
+constexpr int64_t kEvaluatorWork = 50;
+
+// From 2^53 on, doubles skip integers.
+double IfExact(double number) { return std::abs(number) < 0x1p53 ? number : kUnsure; }
+
+double NumberOf(const v1::Expr& expr, const Scope& scope) {
+  try {
+    const Value value = Evaluate(expr, scope);
+    return value.is_number() ? IfExact(value.AsFloat()) : kUnsure;
+  } catch (const Error&) {
+    return kUnsure;
+  }
+}
+
+double FloorQuotient(double a, double b) {
+  const auto x = static_cast<int64_t>(a), y = static_cast<int64_t>(b);
+  if (y == 0 || static_cast<double>(x) != a || static_cast<double>(y) != b) return kUnsure;
+  const int64_t quotient = x / y - (x % y != 0 && (x < 0) != (y < 0));
+  return static_cast<double>(quotient);
+}
+
+}  // namespace
+
+// clang-format off
+enum class ConstraintFilter::Op : uint8_t {
+  kAdd, kSubtract, kMultiply, kDivide, kFloorDivide, kModulo, kCeilDivide, kMin, kMax,
+  kLess, kLessEqual, kGreater, kGreaterEqual, kEqual, kNotEqual, kNot, kAnd, kOr, kIf,
+};
+
+std::optional<ConstraintFilter::Op> ConstraintFilter::OpOf(const v1::Expr& expr) {
+  switch (expr.op()) {
+    case v1::Expr::ADD: return Op::kAdd;
+    case v1::Expr::SUBTRACT: return Op::kSubtract;
+    case v1::Expr::MULTIPLY: return Op::kMultiply;
+    case v1::Expr::DIVIDE: return Op::kDivide;
+    case v1::Expr::FLOOR_DIVIDE: return Op::kFloorDivide;
+    case v1::Expr::MODULO: return Op::kModulo;
+    case v1::Expr::LESS: return Op::kLess;
+    case v1::Expr::LESS_EQUAL: return Op::kLessEqual;
+    case v1::Expr::GREATER: return Op::kGreater;
+    case v1::Expr::GREATER_EQUAL: return Op::kGreaterEqual;
+    case v1::Expr::EQUAL: return Op::kEqual;
+    case v1::Expr::NOT_EQUAL: return Op::kNotEqual;
+    case v1::Expr::NOT: return Op::kNot;
+    case v1::Expr::AND: return Op::kAnd;
+    case v1::Expr::OR: return Op::kOr;
+    case v1::Expr::IF: return Op::kIf;
+    default: break;
+  }
+  if (expr.op() != v1::Expr::CALL || expr.operands_size() != 2) return std::nullopt;
+  if (expr.name() == "ceil_div") return Op::kCeilDivide;
+  if (expr.name() == "min") return Op::kMin;
+  if (expr.name() == "max") return Op::kMax;
+  return std::nullopt;
+}
+
+inline double ConstraintFilter::Apply(Op op, double a, double b, double c) {
+  // From kNot on, an operator does not always look at `b`.
+  if (std::isnan(a) || (op < Op::kNot && std::isnan(b))) return kUnsure;
+  switch (op) {
+    case Op::kAdd: return IfExact(a + b);
+    case Op::kSubtract: return IfExact(a - b);
+    case Op::kMultiply: return IfExact(a * b);
+    case Op::kDivide: return b == 0 ? kUnsure : IfExact(a / b);
+    case Op::kFloorDivide: return FloorQuotient(a, b);
+    case Op::kModulo: return a - IfExact(b * FloorQuotient(a, b));
+    case Op::kCeilDivide: return -FloorQuotient(-a, b);
+    case Op::kMin: return std::min(a, b);
+    case Op::kMax: return std::max(a, b);
+    case Op::kLess: return a < b;
+    case Op::kLessEqual: return a <= b;
+    case Op::kGreater: return a > b;
+    case Op::kGreaterEqual: return a >= b;
+    case Op::kEqual: return a == b;
+    case Op::kNotEqual: return a != b;
+    case Op::kNot: return a == 0;
+    case Op::kAnd: return a != 0 ? b : a;
+    case Op::kOr: return a != 0 ? a : b;
+    case Op::kIf: return a != 0 ? b : c;
+  }
+  return kUnsure;
+}
+// clang-format on
+
+ConstraintFilter::ConstraintFilter(const KernelSpace& space, size_t constraints)
+    : space_(space), levels_(space.values().size() + 1) {
+  const Kernel& kernel = space.kernel();
+  Scope fixed(&space.scope());
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    if (space.values()[i].size() == 1) fixed.Set(kernel.parameters[i].name, space.values()[i][0]);
+  }
+  for (size_t i = 0; i < std::min(constraints, kernel.constraints.size()); ++i) {
+    const v1::Expr tree = Substitute(kernel.constraints[i].tree, fixed);
+    const Slot slot = Compile(tree);
+    levels_[slot.level].checks.push_back({slot.index, &kernel.constraints[i]});
+    dependencies_.push_back(ParametersIn(tree));
+  }
+}
+
+std::vector<size_t> ConstraintFilter::ParametersIn(const v1::Expr& expr) const {
+  const std::set<std::string> names = FreeNames(expr);
+  std::vector<size_t> parameters;
+  for (size_t i = 0; i < space_.values().size(); ++i) {
+    if (names.contains(space_.kernel().parameters[i].name)) parameters.push_back(i);
+  }
+  return parameters;
+}
+
+ConstraintFilter::Slot ConstraintFilter::NewSlot(size_t level, double value) {
+  values_.push_back(value);
+  return {static_cast<uint32_t>(values_.size() - 1), level};
+}
+
+ConstraintFilter::Slot ConstraintFilter::Compile(const v1::Expr& expr) {
+  const std::vector<size_t> parameters = ParametersIn(expr);
+  if (parameters.empty()) return NewSlot(0, NumberOf(expr, {}));
+  if (parameters.size() == 1) return Tabulate(expr, parameters.front());
+  const std::optional<Op> op = OpOf(expr);
+  if (!op) return NewSlot(parameters.back() + 1, kUnsure);
+  const Slot a = Compile(expr.operands(0));
+  const Slot b = expr.operands_size() > 1 ? Compile(expr.operands(1)) : a;
+  return Emit(*op, a, b, expr.operands_size() > 2 ? Compile(expr.operands(2)) : a);
+}
+
+ConstraintFilter::Slot ConstraintFilter::Tabulate(const v1::Expr& expr, size_t parameter) {
+  const Slot slot = NewSlot(parameter + 1, kUnsure);
+  Table& table = levels_[slot.level].tables.emplace_back(Table{slot.index});
+  Scope scope;
+  for (const Value& value : space_.values()[parameter]) {
+    scope.Set(space_.kernel().parameters[parameter].name, value);
+    table.by_digit.push_back(NumberOf(expr, scope));
+  }
+  return slot;
+}
+
+ConstraintFilter::Slot ConstraintFilter::Emit(Op op, Slot a, Slot b, Slot c) {
+  const Slot slot = NewSlot(std::max({a.level, b.level, c.level}), kUnsure);
+  levels_[slot.level].instructions.push_back({op, slot.index, a.index, b.index, c.index});
+  return slot;
+}
+
+ConstraintFilter::Verdict ConstraintFilter::Judge(const std::vector<uint32_t>& digits,
+                                                  size_t known) {
+  ++work_;
+  const Level& level = levels_[known];
+  for (const Table& table : level.tables) values_[table.result] = table.by_digit[digits[known - 1]];
+  for (const auto& [op, result, a, b, c] : level.instructions) {
+    values_[result] = Apply(op, values_[a], values_[b], values_[c]);
+  }
+
+  Verdict verdict = Verdict::kMet;
+  for (const auto& [result, constraint] : level.checks) {
+    if (values_[result] == 0) return Verdict::kBroken;
+    if (!std::isnan(values_[result])) continue;
+    work_ += kEvaluatorWork;
+    try {
+      if (!Evaluate(constraint->tree, space_.Bind(digits)).IsTrue()) return Verdict::kBroken;
+    } catch (const Error&) {
+      verdict = Verdict::kFailsToEvaluate;
+    }
+  }
+  return verdict;
+}
+
+}  // namespace warptune

@@ -1,0 +1,76 @@
+#include "tuner/search/features.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+namespace warptune {
+namespace {
+
+// Zero counts too, as it usually means "off".
+bool IsPowerOfTwo(double number) {
+  int exponent = 0;
+  return number == 0 || std::frexp(number, &exponent) == 0.5;
+}
+
+}  // namespace
+
+Encoder::Encoder(const std::vector<Axes>& kernels) : first_inputs_{0} {
+  for (const Axes& axes : kernels) {
+    for (size_t i = 0; i < axes.size(); ++i) AddInputs(i, axes[i]);
+    first_inputs_.push_back(inputs_.size());
+  }
+}
+
+void Encoder::AddInputs(size_t parameter, const Axis& axis) {
+  if (axis.size() < 2) return;
+  std::vector<double> digits(axis.size());
+  std::iota(digits.begin(), digits.end(), 0);
+  // Words have no order, and two values need none.
+  if (axis.size() == 2 || std::count(axis.begin(), axis.end(), std::nullopt) > 0) {
+    inputs_.push_back({Kind::kRank, parameter, digits});
+    return;
+  }
+  inputs_.push_back({Kind::kIdentity, parameter, digits});
+
+  Axis sorted = axis;
+  std::sort(sorted.begin(), sorted.end());
+  std::vector<double> ranks, powers;
+  for (const std::optional<double>& number : axis) {
+    const auto below = std::lower_bound(sorted.begin(), sorted.end(), number) - sorted.begin();
+    ranks.push_back(static_cast<double>(below) / static_cast<double>(axis.size() - 1));
+    powers.push_back(IsPowerOfTwo(*number) ? 1 : 0);
+  }
+  inputs_.push_back({Kind::kRank, parameter, ranks});
+  if (std::count(powers.begin(), powers.end(), powers.front()) < std::ssize(powers)) {
+    inputs_.push_back({Kind::kPowerOfTwo, parameter, powers});
+  }
+}
+
+Features Encoder::Encode(const Point& point) const {
+  Features features{point.kernel, first_inputs_[point.kernel]};
+  features.inputs.resize(first_inputs_[point.kernel + 1] - features.first_input);
+  for (size_t i = 0; i < features.inputs.size(); ++i) {
+    const Input& input = inputs_[features.first_input + i];
+    features.inputs[i] = input.by_digit[point.digits[input.parameter]];
+  }
+  return features;
+}
+
+int Encoder::CountUneven(const Point& point) const {
+  int count = 0;
+  for (uint32_t i = first_inputs_[point.kernel]; i < first_inputs_[point.kernel + 1]; ++i) {
+    const Input& input = inputs_[i];
+    count += input.kind == Kind::kPowerOfTwo && input.by_digit[point.digits[input.parameter]] == 0;
+  }
+  return count;
+}
+
+std::vector<Encoder::Kind> Encoder::kinds() const {
+  std::vector<Kind> kinds;
+  kinds.reserve(inputs_.size());
+  for (const Input& input : inputs_) kinds.push_back(input.kind);
+  return kinds;
+}
+
+}  // namespace warptune

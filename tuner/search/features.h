@@ -1,0 +1,50 @@
+#pragma once
+
+#include <vector>
+
+#include "tuner/search/domain.h"
+
+namespace warptune {
+
+// A point as the model sees it.
+struct Features {
+  uint32_t kernel = 0;
+  uint32_t first_input = 0;    // where `inputs` starts among those of all kernels
+  std::vector<double> inputs;  // two points are min(1, difference²) apart in each
+  std::vector<double> trends;  // the cost is expected to rise in step with each
+};
+
+// Turns points into inputs, from their values alone.
+class Encoder {
+ public:
+  enum class Kind {
+    kRank,        // the value's place in ascending order, from 0 to 1
+    kIdentity,    // which value it is: any two are as far apart as any others
+    kPowerOfTwo,  // 0 or 1
+  };
+
+  explicit Encoder(const std::vector<Axes>& kernels);
+
+  // With no trends.
+  Features Encode(const Point& point) const;
+
+  // How many of the point's values are no power of two, where their axis offers both sorts.
+  int CountUneven(const Point& point) const;
+
+  // Of each input of each kernel.
+  std::vector<Kind> kinds() const;
+
+ private:
+  struct Input {
+    Kind kind;
+    size_t parameter;
+    std::vector<double> by_digit;
+  };
+
+  void AddInputs(size_t parameter, const Axis& axis);
+
+  std::vector<Input> inputs_;
+  std::vector<uint32_t> first_inputs_;  // for each kernel, and one past the last
+};
+
+}  // namespace warptune

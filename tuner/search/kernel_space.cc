@@ -1,0 +1,241 @@
+#include "tuner/search/kernel_space.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "base/text.h"
+#include "tuner/search/constraint_filter.h"
+
+namespace warptune {
+namespace {
+
+using Verdict = ConstraintFilter::Verdict;
+
+constexpr int64_t kMaxWalkWork = 50'000'000;
+
+Value::List ListValues(const ParameterSpec& parameter, const Scope& scope) {
+  const Value listed = parameter.values.Evaluate(scope);
+  const Location& where = parameter.values.where;
+  Value::List values;
+  std::set<std::string> seen;
+  for (const Value& value : listed.is_list() ? listed.AsList() : Value::List{listed}) {
+    // A value becomes a macro, so anything else would be code.
+    if (!value.is_number() && !(value.is_string() && IsIdentifier(value.AsString()))) {
+      throw where.Complain(value.Repr() + " is not a number, a boolean or a word");
+    }
+    if (seen.insert(value.Repr()).second) values.push_back(value);
+  }
+  if (values.empty()) throw where.Complain("the space is empty: there are no values");
+  return values;
+}
+
+std::optional<uint32_t> IndexOf(const Value::List& values, const Value& value) {
+  const auto found = std::ranges::find(values, value);
+  if (found == values.end()) return std::nullopt;
+  return found - values.begin();
+}
+
+// A depth-first walk over a kernel's configurations.
+struct SpaceWalk {
+  const KernelSpace& space;
+  const KernelSpace::Visitor& visit;
+  ConstraintFilter filter;
+  KernelSpace::Digits digits;
+
+  // An error is raised only if the configuration survives all the other constraints.
+  bool Descend(size_t depth, bool doubtful) {
+    if (filter.work() > kMaxWalkWork) return false;
+    const Verdict verdict = filter.Judge(digits, depth);
+    if (verdict == Verdict::kBroken) return true;
+    doubtful |= verdict == Verdict::kFailsToEvaluate;
+    if (depth == digits.size()) return (doubtful && space.Broken(digits)) || visit(digits);
+    const size_t choices = space.values()[depth].size();
+    for (uint32_t digit = 0; digit < choices; ++digit) {
+      digits[depth] = digit;
+      if (!Descend(depth + 1, doubtful)) return false;
+    }
+    return true;
+  }
+};
+
+}  // namespace
+
+KernelSpace::KernelSpace(const Kernel& kernel, const Scope& scope)
+    : kernel_(&kernel), scope_(&scope) {
+  for (const ParameterSpec& parameter : kernel.parameters) {
+    values_.push_back(ListValues(parameter, scope));
+  }
+}
+
+double KernelSpace::volume() const {
+  double volume = 1;
+  for (const Value::List& list : values_) volume *= static_cast<double>(list.size());
+  return volume;
+}
+
+Scope KernelSpace::Bind(const Digits& digits) const {
+  Scope scope(scope_);
+  for (size_t i = 0; i < digits.size(); ++i) {
+    scope.Set(kernel_->parameters[i].name, values_[i][digits[i]]);
+  }
+  return scope;
+}
+
+const Formula* KernelSpace::Broken(const Digits& digits) const {
+  const Scope scope = Bind(digits);
+  std::exception_ptr error;
+  for (const Formula& constraint : kernel_->constraints) {
+    try {
+      if (!constraint.Holds(scope)) return &constraint;
+    } catch (const Error&) {
+      if (!error) error = std::current_exception();
+    }
+  }
+  if (error) std::rethrow_exception(error);
+  return nullptr;
+}
+
+KernelSpace::Digits KernelSpace::DeclaredDefault() const {
+  Digits digits(values_.size());
+  for (size_t i = 0; i < digits.size(); ++i) {
+    const std::optional<Formula>& formula = kernel_->parameters[i].default_value;
+    if (!formula) continue;
+    const Value value = formula->Evaluate(*scope_);
+    const auto index = IndexOf(values_[i], value);
+    if (!index) {
+      throw formula->where.Complain(
+          fmt::format("{} is not among the values {}", value.Repr(), Value(values_[i]).Repr()));
+    }
+    digits[i] = *index;
+  }
+  return digits;
+}
+
+std::optional<KernelSpace::Digits> KernelSpace::DigitsOf(
+    const google::protobuf::Map<std::string, v1::Value>& config) const {
+  Digits digits;
+  for (size_t i = 0; i < values_.size(); ++i) {
+    const auto setting = config.find(kernel_->parameters[i].name);
+    if (setting == config.end()) return std::nullopt;
+    const auto index = IndexOf(values_[i], Value(setting->second));
+    if (!index) return std::nullopt;
+    digits.push_back(*index);
+  }
+  return digits;
+}
+
+bool KernelSpace::Enumerate(const Visitor& visit, size_t constraints) const {
+  return SpaceWalk{*this, visit, {*this, constraints}, Digits(values_.size())}.Descend(0, false);
+}
+
+std::vector<KernelSpace::Digits> KernelSpace::Draw(size_t count, Random& random) const {
+  constexpr int64_t kWorkPerDraw = 20'000;
+  const int64_t max_work = kWorkPerDraw * std::max<int64_t>(count, 500);
+  ConstraintFilter filter(*this, SIZE_MAX);
+  Digits digits(values_.size());
+  std::vector<Digits> drawn;
+  const Verdict at_first = filter.Judge(digits, 0);
+  if (at_first == Verdict::kBroken) return drawn;
+  if (digits.empty()) return Broken(digits) == nullptr ? std::vector<Digits>{digits} : drawn;
+
+  while (drawn.size() < count && filter.work() < max_work) {
+    bool doubtful = at_first == Verdict::kFailsToEvaluate;
+    size_t depth = 0;
+    // A dead end sends it back some levels, until it has met too many and starts afresh.
+    for (size_t misses = 0, dead_ends = 0;
+         depth < digits.size() && dead_ends < 4 * digits.size();) {
+      digits[depth] = random.Below(values_[depth].size());
+      const Verdict verdict = filter.Judge(digits, depth + 1);
+      doubtful |= verdict == Verdict::kFailsToEvaluate;
+      if (verdict != Verdict::kBroken) {
+        ++depth;
+        misses = 0;
+      } else if (++misses >= 2 * values_[depth].size()) {
+        depth = random.Below(depth + 1);
+        misses = 0;
+        ++dead_ends;
+      }
+    }
+    if (depth == digits.size() && !(doubtful && Broken(digits))) drawn.push_back(digits);
+  }
+  return drawn;
+}
+
+Count KernelSpace::CountLegal() const {
+  // A part is named after one of its parameters. The last holds the constraints that have none.
+  const auto dependencies = ConstraintFilter(*this, SIZE_MAX).dependencies();
+  std::vector<size_t> part_of(values_.size());
+  std::iota(part_of.begin(), part_of.end(), 0);
+  for (const std::vector<size_t>& linked : dependencies) {
+    for (const size_t parameter : linked) {
+      const size_t from = part_of[parameter], to = part_of[linked.front()];
+      std::ranges::replace(part_of, from, to);
+    }
+  }
+  std::vector<std::vector<size_t>> parameters(values_.size() + 1), constraints(values_.size() + 1);
+  for (size_t i = 0; i < values_.size(); ++i) parameters[part_of[i]].push_back(i);
+  for (size_t i = 0; i < dependencies.size(); ++i) {
+    constraints[dependencies[i].empty() ? values_.size() : part_of[dependencies[i][0]]].push_back(
+        i);
+  }
+
+  Count total{1};
+  std::exception_ptr error;
+  for (size_t part = 0; part < parameters.size(); ++part) {
+    try {
+      const Count count = CountPart(parameters[part], constraints[part]);
+      total = {total.value * count.value, total.exact && count.exact};
+    } catch (const Error&) {
+      error = std::current_exception();
+    }
+  }
+  if (error && total.value > 0) std::rethrow_exception(error);
+  return total;
+}
+
+Count KernelSpace::CountPart(const std::vector<size_t>& parameters,
+                             const std::vector<size_t>& constraints) const {
+  Kernel kernel{.parameters = kernel_->parameters};
+  for (const size_t i : constraints) kernel.constraints.push_back(kernel_->constraints[i]);
+  KernelSpace part = *this;
+  part.kernel_ = &kernel;
+  for (size_t i = 0; i < values_.size(); ++i) {
+    if (std::ranges::count(parameters, i) == 0) part.values_[i].resize(1);
+  }
+  if (constraints.empty()) return {part.volume()};
+  double legal = 0;
+  if (part.Enumerate([&](const Digits&) { return ++legal > 0; })) return {legal};
+
+  // Knuth's estimator: the product of the number of choices along a random path is unbiased.
+  ConstraintFilter filter(part, SIZE_MAX);
+  Random random(0);
+  Digits digits(values_.size()), choices;
+  filter.Judge(digits, 0);
+  long double sum = 0, paths = 0;
+  for (; filter.work() < kMaxWalkWork / 4; ++paths) {
+    double product = 1;
+    for (size_t depth = 0; depth < digits.size() && product > 0; ++depth) {
+      choices.clear();
+      for (uint32_t& digit = digits[depth] = 0; digit < part.values_[depth].size(); ++digit) {
+        if (filter.Judge(digits, depth + 1) != Verdict::kBroken) choices.push_back(digit);
+      }
+      product *= static_cast<double>(choices.size());
+      digits[depth] = choices.empty() ? 0 : choices[random.Below(choices.size())];
+      filter.Judge(digits, depth + 1);
+    }
+    sum += product;
+  }
+  return {std::max(legal, std::round(static_cast<double>(sum / paths))), false};
+}
+
+Axis AxisOf(const Value::List& values) {
+  Axis axis;
+  for (const Value& value : values) {
+    axis.push_back(value.is_number() ? std::optional(value.AsFloat()) : std::nullopt);
+  }
+  return axis;
+}
+
+}  // namespace warptune

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "tuner/manifest/template.h"
+#include "tuner/search/domain.h"
+
+namespace warptune {
+
+// A number of configurations.
+struct Count {
+  double value = 0;
+  bool exact = true;  // or else estimated from a sample
+};
+
+// The configurations of one kernel that meet its constraints.
+class KernelSpace {
+ public:
+  using Digits = std::vector<uint32_t>;
+
+  KernelSpace(const Kernel& kernel, const Scope& scope);
+
+  const Kernel& kernel() const { return *kernel_; }
+  const Scope& scope() const { return *scope_; }
+  const std::vector<Value::List>& values() const { return values_; }  // for each parameter
+
+  // The number of configurations before constraints.
+  double volume() const;
+
+  // Its parent is the problem's scope.
+  Scope Bind(const Digits& digits) const;
+
+  // The first constraint that the configuration breaks, or null. A constraint that cannot be
+  // evaluated is an error only if no other is broken, so one can guard another.
+  const Formula* Broken(const Digits& digits) const;
+
+  // What the manifest's `default` says, legal or not.
+  Digits DeclaredDefault() const;
+
+  // Nothing unless `config` gives each parameter one of its values. It need not be legal.
+  std::optional<Digits> DigitsOf(const google::protobuf::Map<std::string, v1::Value>& config) const;
+
+  // Calls `visit` with each configuration that meets the first `constraints` of them, in order,
+  // until it returns false. A constraint is tried as soon as its last parameter has a value.
+  // Returns whether it got to the end; it also gives up after about a second.
+  using Visitor = std::function<bool(const Digits&)>;
+  bool Enumerate(const Visitor& visit, size_t constraints = SIZE_MAX) const;
+
+  // Up to `count` legal configurations, which may repeat. It backs out of a choice that breaks a
+  // constraint, so it also finds configurations that are rare.
+  std::vector<Digits> Draw(size_t count, Random& random) const;
+
+  // Parameters that no constraint links are counted apart, so most huge spaces get an exact count.
+  Count CountLegal() const;
+
+ private:
+  // Those parameters' configurations that meet those constraints.
+  Count CountPart(const std::vector<size_t>& parameters,
+                  const std::vector<size_t>& constraints) const;
+
+  const Kernel* kernel_;
+  const Scope* scope_;
+  std::vector<Value::List> values_;
+};
+
+Axis AxisOf(const Value::List& values);
+
+}  // namespace warptune

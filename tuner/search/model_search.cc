@@ -1,0 +1,232 @@
+#include "tuner/search/model_search.h"
+
+#include <algorithm>
+#include <cmath>
+#include <deque>
+#include <map>
+#include <numbers>
+#include <set>
+#include <utility>
+
+#include "tuner/search/surrogate.h"
+
+namespace warptune {
+namespace {
+
+constexpr size_t kOpeningPoints = 5;
+constexpr size_t kOpeningSample = 64;
+
+// What the pool of candidates starts from.
+constexpr size_t kRandomCandidates = 400;
+constexpr size_t kCandidatesPerPrior = 20;
+constexpr size_t kLeaders = 3;  // the fastest points, whose neighbours are candidates
+
+constexpr size_t kMaxRefitGap = 64;
+
+// After this many trials without a gain, every other one has to promise a large gain.
+constexpr size_t kStall = 10;
+constexpr double kBoldMargin = 0.8;  // in units of cost
+
+// A compiled point is taken if it is among the best few, and promises this share of the best gain.
+constexpr size_t kCompiledChoices = 16;
+constexpr double kCompiledShare = 0.7;
+
+// The search has converged after so many trials without a gain, if none is expected either.
+constexpr size_t kColdPatience = 60;
+constexpr size_t kWarmPatience = 20;
+constexpr double kWorthwhileGain = 0.01;
+
+// The mean of max(0, bar - cost).
+double ExpectedGain(double bar, const Posterior::Prediction& cost) {
+  const double z = (bar - cost.mean) / cost.deviation;
+  if (z < -6) return 1e-12 / -z;  // keeps the order where the formula would give only rounding
+  const double density = std::exp(-z * z / 2) * std::numbers::inv_sqrtpi / std::numbers::sqrt2;
+  return cost.deviation * (z * std::erfc(-z / std::numbers::sqrt2) / 2 + density);
+}
+
+class ModelSearch final : public Strategy {
+ public:
+  ModelSearch(std::shared_ptr<const Domain> domain, uint64_t seed, Hints hints)
+      : domain_(std::move(domain)),
+        random_(seed),
+        surrogate_(domain_->kernels(), hints.priors),
+        is_compiled_(std::move(hints.is_compiled)),
+        opening_(is_warm() ? WarmOpening() : ColdOpening()) {}
+
+  std::optional<Point> Suggest() override {
+    if (remaining() == 0) return std::nullopt;
+    std::optional<Point> point = Choose();
+    if (point) {
+      pending_.insert(*point);
+      Take(*point);
+    }
+    return point;
+  }
+
+  void Observe(const Point& point, std::optional<double> time_us) override {
+    if (pending_.erase(point) == 0 && taken_.contains(point)) return;
+    Take(point);
+    observations_.push_back({point, time_us});
+    const bool gained = time_us && *time_us < last_gain_us_ * (1 - kWorthwhileGain);
+    if (gained) last_gain_us_ = *time_us;
+    quiet_ = gained ? 0 : quiet_ + 1;
+  }
+
+  size_t remaining() const override {
+    const size_t size = domain_->size().value_or(SIZE_MAX / 2);
+    return size - std::min(size, taken_.size());
+  }
+
+  bool converged() const override {
+    size_t known_elsewhere = 0;
+    for (const PriorModel& prior : surrogate_.priors())
+      known_elsewhere += prior.observations().size();
+    return std::isfinite(last_gain_us_) && expected_gain_ < kWorthwhileGain &&
+           quiet_ >= (known_elsewhere >= kColdPatience ? kWarmPatience : kColdPatience);
+  }
+
+ private:
+  struct Candidate {
+    Point point;
+    bool taken;
+    bool expanded = false;  // whether its neighbours are in the pool
+  };
+
+  bool is_warm() const { return !surrogate_.priors().empty(); }
+
+  // Hardware favours powers of two, so the first points have as many as a sample offers.
+  std::deque<Point> ColdOpening() {
+    std::multimap<int, Point> by_unevenness;
+    for (Point& point : domain_->Sample(kOpeningSample, random_)) {
+      by_unevenness.emplace(surrogate_.encoder().CountUneven(point), std::move(point));
+    }
+    std::deque<Point> opening;
+    for (const auto& entry : by_unevenness) {
+      if (opening.size() < kOpeningPoints) opening.push_back(entry.second);
+    }
+    return opening;
+  }
+
+  // The closest problem's winner, or its runner-up if that is not legal here.
+  std::deque<Point> WarmOpening() const {
+    for (const auto& [point, time_us] : surrogate_.priors().front().observations()) {
+      if (time_us && domain_->Contains(point)) return {point};
+    }
+    return {};
+  }
+
+  void Take(const Point& point) {
+    taken_.insert(point);
+    if (pool_.empty()) return;
+    surrogate_.Include(point);
+    if (const auto found = places_.find(point); found != places_.end()) {
+      pool_[found->second].taken = true;
+    }
+  }
+
+  std::optional<Point> Choose() {
+    for (; !opening_.empty(); opening_.pop_front()) {
+      if (!taken_.contains(opening_.front())) return opening_.front();
+    }
+    if (pool_.empty() || observations_.size() >= refit_at_) Refit();
+    const CostScale scale(observations_);
+    surrogate_.Update(observations_, scale);
+    SortByTime(observations_);
+    for (size_t i = 0; i < std::min(kLeaders, observations_.size()); ++i) {
+      Expand(Enter(observations_[i].point));
+    }
+    if (std::ranges::all_of(pool_, &Candidate::taken)) {
+      // So many distinct points cannot all have been taken.
+      for (const Point& point : domain_->Sample(taken_.size() + kRandomCandidates, random_)) {
+        if (!taken_.contains(point)) Enter(point);
+      }
+    }
+
+    const bool bold = quiet_ >= kStall && taken_.size() % 2 == 0;
+    const std::vector<double> gains = Climb(scale.best() - (bold ? kBoldMargin : 0));
+    if (gains.empty() || *std::ranges::max_element(gains) < 0) return std::nullopt;
+    if (!bold) expected_gain_ = *std::ranges::max_element(gains) * scale.unit();
+    return pool_[Pick(gains)].point;
+  }
+
+  // Each candidate's expected gain over `bar`; -1 if it is taken. The pool grows around its most
+  // promising member, until that has no better neighbour.
+  std::vector<double> Climb(double bar) {
+    std::vector<double> gains;
+    while (gains.size() < pool_.size()) {
+      for (size_t i = gains.size(); i < pool_.size(); ++i) {
+        gains.push_back(pool_[i].taken ? -1 : ExpectedGain(bar, surrogate_.Predict(i)));
+      }
+      Expand(std::ranges::max_element(gains) - gains.begin());
+    }
+    return gains;
+  }
+
+  size_t Pick(std::vector<double> gains) const {
+    const size_t best = std::ranges::max_element(gains) - gains.begin();
+    const double enough = gains[best] * kCompiledShare;
+    for (size_t tried = 0; is_compiled_ && tried < kCompiledChoices; ++tried) {
+      const size_t next = std::ranges::max_element(gains) - gains.begin();
+      if (gains[next] < enough) break;
+      if (is_compiled_(pool_[next].point)) return next;
+      gains[next] = -1;
+    }
+    return best;
+  }
+
+  void Refit() {
+    refit_at_ = observations_.size() + std::min(observations_.size() / 4 + 1, kMaxRefitGap);
+    surrogate_.Refit(observations_, {pending_.begin(), pending_.end()});
+    pool_.clear();
+    places_.clear();
+    for (const Point& point : domain_->Sample(kRandomCandidates, random_)) Enter(point);
+    for (const PriorModel& prior : surrogate_.priors()) {
+      for (size_t i = 0; i < std::min(kCandidatesPerPrior, prior.observations().size()); ++i) {
+        const Point& point = prior.observations()[i].point;
+        if (domain_->Contains(point)) Enter(point);
+      }
+    }
+  }
+
+  // Its place in the pool.
+  size_t Enter(const Point& point) {
+    const auto [entry, fresh] = places_.try_emplace(point, pool_.size());
+    if (fresh) {
+      pool_.push_back({point, taken_.contains(point)});
+      surrogate_.AddCandidate(point);
+    }
+    return entry->second;
+  }
+
+  void Expand(size_t place) {
+    if (std::exchange(pool_[place].expanded, true)) return;
+    for (const Point& point : Neighbours(*domain_, pool_[place].point, random_)) Enter(point);
+  }
+
+  std::shared_ptr<const Domain> domain_;
+  Random random_;
+  Surrogate surrogate_;
+  std::function<bool(const Point&)> is_compiled_;
+  std::deque<Point> opening_;
+
+  std::vector<Observation> observations_;
+  std::set<Point> pending_;  // suggested, and not yet observed
+  std::set<Point> taken_;    // suggested or observed
+  size_t refit_at_ = 0;
+
+  std::vector<Candidate> pool_;  // in the surrogate's order
+  std::map<Point, size_t> places_;
+
+  double last_gain_us_ = INFINITY;
+  size_t quiet_ = 0;                 // trials since then
+  double expected_gain_ = INFINITY;  // of the most promising candidate, as a share of the best time
+};
+
+}  // namespace
+
+std::unique_ptr<Strategy> MakeModelSearch(std::shared_ptr<const Domain> domain, uint64_t seed,
+                                          Hints hints) {
+  return std::make_unique<ModelSearch>(std::move(domain), seed, std::move(hints));
+}
+
+}  // namespace warptune
