@@ -6,6 +6,7 @@ add_executable(warptune_tests
   db/store_test.cc
   runtime/device_test.cc
   runtime/dtype_test.cc
+  search/strategy_test.cc
   server/home_test.cc
   server/standings_test.cc
   tuner/binary_cache_test.cc
