@@ -1,13 +1,11 @@
-// A one-thread GEMM that both tuners compile. M must divide by ROWS, N by 16 * VECTORS, K by DEPTH.
-typedef float Vector __attribute__((vector_size(64), aligned(4)));
+// A one-thread GEMM that both tuners compile. M must divide by ROWS, N by 8 * VECTORS, K by DEPTH.
+typedef float Vector __attribute__((vector_size(32), aligned(4)));
 
 static inline void multiply(float* c, const float* a, const float* b, int m, int n, int k) {
   for (int k0 = 0; k0 < k; k0 += DEPTH) {
-    for (int j = 0; j < n; j += 16 * VECTORS) {
+    for (int j = 0; j < n; j += 8 * VECTORS) {
       for (int i = 0; i < m; i += ROWS) {
         Vector sums[ROWS][VECTORS] = {};
-        constexpr int kUnroll = UNROLL;
-#pragma GCC unroll kUnroll
         for (int p = k0; p < k0 + DEPTH; ++p) {
           const Vector* row = (const Vector*)(b + p * n + j);
           for (int r = 0; r < ROWS; ++r) {

@@ -10,16 +10,15 @@ import contextlib
 import ctypes
 import importlib
 import itertools
-import json
 import os
 import random
 import sqlite3
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import tomllib
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -33,7 +32,7 @@ Config = tuple[int, ...]
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 PARAMETERS = tomllib.loads((HERE / "template.toml").read_text())["kernel"][0]["parameters"]
-SHAPES: list[Shape] = list(itertools.product((48, 96, 144, 192, 240), (192, 384), (256, 512)))
+SHAPES: list[Shape] = list(itertools.product((48, 96, 144, 192, 240), (96, 192), (256, 512)))
 FLAGS = ["-std=c++17", "-O3", "-march=native", "-ffp-contract=fast", "-Wno-psabi", f"-I{HERE}"]
 
 # Kernel Tuner's host backend calls a function that returns its own time in milliseconds.
@@ -67,8 +66,7 @@ def measure_targets(folder: Path) -> dict[Shape, set[Config]]:
         library = folder / f"{'_'.join(map(str, config))}.so"
         macros = [f"-D{name}={value}" for name, value in zip(PARAMETERS, config, strict=True)]
         command = ["g++", *FLAGS, *macros, "-fPIC", "-shared", "-o", str(library), "timed.cc"]
-        if not library.exists():
-            subprocess.run(command, cwd=folder, check=True)
+        subprocess.run(command, cwd=folder, check=True)
         function = ctypes.CDLL(str(library)).timed
         function.restype = ctypes.c_float
         return function
@@ -148,9 +146,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--warptune", type=Path, default=ROOT / "build/bin/warptune")
     parser.add_argument("--strategy", default="dual_annealing", help="Kernel Tuner's")
-    parser.add_argument("--singles", type=int, default=5, help="shapes to tune from nothing")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the table's binaries")
     args = parser.parse_args()
+    warnings.filterwarnings("ignore", "None of the tunable parameters specify thread block")
     random.seed(0)
     np.random.seed(0)
 
@@ -159,30 +156,25 @@ def main() -> None:
         protos = [f"warptune/v1/{name}.proto" for name in ("facts", "plan")]
         subprocess.run(["protoc", f"-I{ROOT}/proto", f"--python_out={folder}", *protos], check=True)
         sys.path.insert(0, scratch)
-        targets = measure_targets(args.keep or folder)
+        targets = measure_targets(folder)
         program = args.warptune.resolve()
 
-        theirs = {s: time_kernel_tuner(s, targets[s], args.strategy, folder) for s in SHAPES}
-        sweep = [time_warptune(s, targets[s], program, folder / "sweep") for s in SHAPES]
-        singles = random.sample(SHAPES, args.singles)
-        alone = [
-            time_warptune(s, targets[s], program, folder / f"{s[0]}-{s[1]}-{s[2]}") for s in singles
-        ]
-
-    # Kernel Tuner carries nothing from shape to shape, so each of its runs is from nothing.
-    print(
-        json.dumps(
-            {
-                "configurations_within_95": statistics.mean(map(len, targets.values())),
-                "one_shape_s": {
-                    "kernel_tuner": statistics.mean(theirs[shape] for shape in singles),
-                    "warptune": statistics.mean(alone),
-                },
-                "sweep_s": {"kernel_tuner": sum(theirs.values()), "warptune": sum(sweep)},
-            },
-            indent=2,
-        )
-    )
+        # Kernel Tuner carries nothing from shape to shape, so each of its runs is from nothing.
+        print("| shape | within 95% | Kernel Tuner, s | warptune alone, s | in the sweep, s |")
+        print("|---" * 5 + "|")
+        rows = []
+        for number, shape in enumerate(SHAPES):
+            good = targets[shape]
+            theirs = time_kernel_tuner(shape, good, args.strategy, folder)
+            alone = time_warptune(shape, good, program, folder / f"alone{number}")
+            swept = time_warptune(shape, good, program, folder / "sweep")
+            rows.append((theirs, alone, swept))
+            print(
+                f"| {shape} | {len(good)} | {theirs:.2f} | {alone:.2f} | {swept:.2f} |", flush=True
+            )
+    theirs, alone, swept = map(sum, zip(*rows, strict=True))
+    print(f"| total | | {theirs:.1f} | {alone:.1f} | {swept:.1f} |")
+    print(f"\nGain: {theirs / alone:.2f}x alone, {theirs / swept:.2f}x in the sweep.")
 
 
 if __name__ == "__main__":

@@ -179,7 +179,7 @@ Recordings ReadCsvResults(std::string_view text, const std::string& file) {
     }
     text.remove_prefix(end);
   }
-  throw InvalidInput("{} is not JSON, and has no CSV header with parameters and a time_ms column",
+  throw InvalidInput("{} does not start as JSON does, and has no CSV header with a time_ms column",
                      file);
 }
 
