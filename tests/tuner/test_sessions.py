@@ -113,6 +113,14 @@ def test_two_emulated_gpus_tune_at_once_and_survive_illegal_addresses(warptune, 
     assert warptune.json("lookup", *args, "--device", "cpu")["match"] == "default"
 
 
+def test_emulated_times_are_never_exported(warptune, tmp_path):
+    args = ("tune", write_template(tmp_path), *SHAPE)
+    warptune.run(*args, "--device", "cuda:0", env=EMULATED)
+    warptune.run(*args, "--device", "cpu", "--budget", 1)
+    assert warptune.trial_count() == 4
+    assert warptune.json("export", tmp_path / "out.csv", "--format", "csv")["records"] == 1
+
+
 def test_check_names_the_source_line_and_stores_nothing(warptune, tmp_path):
     template = write_template(tmp_path, "if (V == 3) y[n] = 0;")
     report = warptune.json("check", template, *SHAPE, "--arch", "sm_90a", status=1)

@@ -109,6 +109,8 @@ class Session {
 
     BuildStream builds(pool_, space_, request_.compile_timeout_s());
     const size_t budget = request_.budget() > 0 ? request_.budget() : SIZE_MAX;
+    // Only a model's choices depend on the order of the outcomes.
+    const bool in_order = request_.has_seed() && request_.strategy() == "auto";
     const auto out_of_time = [&] {
       return request_.time_s() > 0 && watch_.elapsed_s() >= request_.time_s() && !trials_.empty();
     };
@@ -125,7 +127,7 @@ class Session {
       EstimateRemaining(
           std::min(budget - trials_.size(), strategy_.remaining() + builds.pending()));
       Report("searching");
-      if (const auto built = builds.Next(stop_, /*in_order=*/request_.has_seed())) Evaluate(*built);
+      if (const auto built = builds.Next(stop_, in_order)) Evaluate(*built);
     }
     progress_.clear_remaining_s();
   }
