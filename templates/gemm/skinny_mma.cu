@@ -33,7 +33,8 @@ WT_INLINE mma::Slab load_slab(const T* matrix, int rows, int k, int top, int dep
   return slab;
 }
 
-extern "C" __global__ void __launch_bounds__(kThreads) gemm_skinny_mma(GEMM_PARAMETERS) {
+// The 1 lets ptxas spend registers on loads in flight, rather than save them for another block.
+extern "C" __global__ void __launch_bounds__(kThreads, 1) gemm_skinny_mma(GEMM_PARAMETERS) {
   __shared__ __attribute__((aligned(16))) float warp_sums[WARPS][BLOCK_M][BLOCK_N];
   const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
   const int top = blockIdx.y * BLOCK_M, left = blockIdx.x * BLOCK_N;
