@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -16,6 +18,9 @@ bool IsPlainF32(const Workload& workload) {
 class OneDnn final : public Peer {
  public:
   explicit OneDnn(const v1::Device& cpu) : library_({"libdnnl.so.3", "libdnnl.so.2"}) {
+    // Keep whatever it allocates in the heap, so that no call pays for page faults.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
     library_.Bind("dnnl_sgemm", sgemm_);
     library_.Bind("dnnl_version", version_);
     void (*set_threads)(int) = nullptr;  // of the OpenMP runtime that it is linked with
