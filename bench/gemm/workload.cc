@@ -32,27 +32,29 @@ double GeluTanh(double x) {
 }  // namespace
 
 Workload::Workload(Device& device, const Case& problem, const DType& dtype)
-    : device_(device),
-      problem_(problem),
-      dtype_(dtype),
-      pool_(RandomPool(dtype)),
-      a_(RandomBuffer(problem.m * problem.k, kStartOfA)),
-      b_(RandomBuffer(problem.n * problem.k, kStartOfB)),
-      bias_(RandomBuffer(problem.n, kStartOfBias)),
-      c_(device.Allocate(problem.m * problem.n * dtype.bytes)) {}
+    : device_(device), problem_(problem), dtype_(dtype), pool_(RandomPool(dtype)) {
+  // Side by side, as a heap would place them. Mapped apart, they slow oneDNN's small cases by half.
+  const auto room = [&](int64_t elements) { return (elements * dtype.bytes + 255) / 256 * 256; };
+  const int64_t m = problem.m, n = problem.n, k = problem.k;
+  memory_ = device.Allocate(room(m * k) + room(n * k) + room(n) + room(m * n));
+  a_ = memory_.get();
+  b_ = a_ + room(m * k);
+  bias_ = b_ + room(n * k);
+  c_ = bias_ + room(n);
+  FillRandom(a_, m * k, kStartOfA);
+  FillRandom(b_, n * k, kStartOfB);
+  FillRandom(bias_, n, kStartOfBias);
+}
 
-Allocation Workload::RandomBuffer(int64_t elements, int64_t start) const {
+void Workload::FillRandom(std::byte* buffer, int64_t elements, int64_t start) const {
   std::vector<std::byte> cycle(std::min(elements, kPoolSize) * dtype_.bytes);
   for (int64_t i = 0; i < std::min(elements, kPoolSize); ++i) {
     dtype_.Store(pool_[(start + i) % kPoolSize], &cycle[i * dtype_.bytes]);
   }
   const size_t bytes = elements * dtype_.bytes;
-  Allocation buffer = device_.Allocate(bytes);
   for (size_t done = 0; done < bytes; done += cycle.size()) {
-    device_.Upload(buffer.get() + done,
-                   std::span(cycle).first(std::min(cycle.size(), bytes - done)));
+    device_.Upload(buffer + done, std::span(cycle).first(std::min(cycle.size(), bytes - done)));
   }
-  return buffer;
 }
 
 double Workload::Expected(int64_t row, int64_t column) const {

@@ -23,24 +23,25 @@ class Workload {
   Device& device() const { return device_; }
   const Case& problem() const { return problem_; }
   const DType& dtype() const { return dtype_; }
-  std::byte* a() const { return a_.get(); }
-  std::byte* b() const { return b_.get(); }
-  std::byte* bias() const { return bias_.get(); }
-  std::byte* c() const { return c_.get(); }
+  std::byte* a() const { return a_; }
+  std::byte* b() const { return b_; }
+  std::byte* bias() const { return bias_; }
+  std::byte* c() const { return c_; }
 
   // Runs `enqueue` once, and throws if a sample of C is then wrong. The workload must outlive the
   // contender.
   Contender Admit(const std::string& name, const std::function<void()>& enqueue) const;
 
  private:
-  Allocation RandomBuffer(int64_t elements, int64_t start) const;
+  void FillRandom(std::byte* buffer, int64_t elements, int64_t start) const;
   double Expected(int64_t row, int64_t column) const;
 
   Device& device_;
   Case problem_;
   const DType& dtype_;
   std::vector<double> pool_;  // each operand cycles through these values, from a start of its own
-  Allocation a_, b_, bias_, c_;
+  Allocation memory_;
+  std::byte *a_, *b_, *bias_, *c_;
 };
 
 }  // namespace warptune::bench
