@@ -145,6 +145,6 @@ struct Unpack<kEntry, void(Next, Rest...)> {
   }
 
 // Defines the symbol through which the runtime finds a __constant__ variable: its start and end.
-#define WT_EXPORT_VARIABLE(variable)                                           \
-  extern "C" __attribute__((visibility("default")))                            \
-  void* const wt_variable_##variable[2] = {&variable, &variable + 1};
+#define WT_EXPORT_VARIABLE(variable)                                                          \
+  extern "C" __attribute__((visibility("default"))) void* const wt_variable_##variable[2] = { \
+      &variable, &variable + 1};
