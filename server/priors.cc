@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "base/digest.h"
@@ -26,11 +27,11 @@ std::vector<v1::Trial> LatestTrials(const std::string& context_key, Store& store
   std::set<std::string> seen;
   std::vector<v1::Trial> trials;
   const std::vector<v1::Fact> facts = store.Facts(context_key, kTiming | kFailure | kQuarantine);
-  for (auto fact = facts.rbegin(); fact != facts.rend(); ++fact) {
-    v1::Trial trial = fact->trial();
-    if (fact->has_quarantine()) {
-      *trial.mutable_candidate() = fact->quarantine().candidate();
-      *trial.mutable_failure() = fact->quarantine().failure();
+  for (const v1::Fact& fact : std::views::reverse(facts)) {
+    v1::Trial trial = fact.trial();
+    if (fact.has_quarantine()) {
+      *trial.mutable_candidate() = fact.quarantine().candidate();
+      *trial.mutable_failure() = fact.quarantine().failure();
     }
     const v1::Candidate& candidate = trial.candidate();
     const std::string& key = candidate.kernel_key();

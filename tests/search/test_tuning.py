@@ -1,10 +1,11 @@
 """The search inside real tuning runs. The emulator's times are the same in every run."""
 
-import csv
 import os
+import re
+import subprocess
 
 from doubling import SHAPE, write_template
-from program import Program
+from program import ROOT, Program
 
 EMULATED = {"WARPTUNE_EMULATE": "sm_80"}
 SPIN = "for (volatile int i = 0; i < 20 * (abs(A - 5) + abs(B - 2)); i = i + 1) {}"
@@ -15,10 +16,12 @@ def write_valley(folder):
     return write_template(folder, SPIN, replace={"{ V = [1, 2, 3] }": parameters})
 
 
-def trials(warptune, folder):
-    warptune.run("export", folder / "trials.csv")
-    with open(folder / "trials.csv") as file:
-        return list(csv.DictReader(file))
+def trials(warptune):
+    """The A and B of each trial, in order. The text format sorts a map by its keys."""
+    decode = ["protoc", f"-I{ROOT}/proto", "--decode=warptune.v1.Fact", "warptune/v1/facts.proto"]
+    bodies = warptune.sql("SELECT body FROM facts WHERE kind = 1 ORDER BY id")
+    texts = [subprocess.check_output(decode, input=body).decode() for (body,) in bodies]
+    return [tuple(re.findall(r"int_value: (\d+)", text)) for text in texts]
 
 
 def test_a_search_starts_from_other_shapes_devices_and_sources(warptune, tmp_path):
@@ -56,7 +59,7 @@ def test_a_seed_repeats_the_trials(warptune, tmp_path):
     (tmp_path / "second").mkdir()
     for program in (warptune, Program(tmp_path / "second")):
         program.run("tune", template, *SHAPE, "--budget", 14, "--seed", 3, env=EMULATED)
-        runs.append([(row["A"], row["B"]) for row in trials(program, tmp_path)])
+        runs.append(trials(program))
     assert runs[0] == runs[1]
     assert len(set(runs[0])) == 14
 

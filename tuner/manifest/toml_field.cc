@@ -7,7 +7,7 @@
 namespace warptune {
 namespace {
 
-Location OriginOf(Location place, std::span<const Location> origins) {
+Location OriginOf(const Location& place, std::span<const Location> origins) {
   return origins.empty() ? place : origins[std::clamp<size_t>(place.line, 1, origins.size()) - 1];
 }
 
