@@ -20,6 +20,19 @@ def attention(kit):
         problem += ["--shape", "1x2x1x9x40x16", "--budget", 1] if emulated else ["--shape", shape]
         yield f"{dtype} {shape}", partial(kit.on_gpu, "check", "attention", *problem)
 
+    # The Hopper kernel's blocks run on into a second job only if there are more jobs than units.
+    for shape, dtype, options in [
+        ("2x24x6x700x900x128", "bf16", ["causal"]),
+        ("5x16x16x600x450x64x300", "f16", ["causal", "alibi"]),
+        ("3x16x8x400x333x256", "bf16", []),
+    ]:
+        if kit.device["arch"] != "sm_90a":
+            break
+        problem = ["--dtype", dtype, *(f"--option={option}" for option in options)]
+        problem += ["--shape", "1x1x1x40x40x64", "--budget", 1] if emulated else ["--shape", shape]
+        check = partial(kit.on_gpu, "check", "attention", "--kernel", "hopper", *problem)
+        yield f"hopper {dtype} {shape}", check
+
 
 def bench_attention(kit):
     """Passes if the flash backend ran and ours was right, whatever the ratios."""

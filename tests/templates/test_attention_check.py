@@ -62,6 +62,53 @@ def test_each_value_of_each_parameter(warptune, target, kernel, shape, dtype):
     assert result["failures"] == {} and result["checked"] >= 3
 
 
+def on_three_blocks(folder, *edits):
+    """With so few, each of the Hopper kernel's persistent blocks takes several jobs."""
+    grid = ("gpu.toml", r"BLOCK_M\), device.units\)", "BLOCK_M), 3)")
+    return edited_attention(folder, grid, *edits)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype", "options"),
+    [
+        # The first jobs see no key, and the last have a masked tile at each end.
+        ("1x2x1x420x280x64x150", "bf16", "causal"),
+        pytest.param("2x2x1x70x270x128", "f16", "", marks=heavy),
+        pytest.param("1x2x1x140x200x256x90", "bf16", "top_left alibi", marks=heavy),
+    ],
+)
+def test_hopper_runs_on_from_job_to_job(warptune, tmp_path, shape, dtype, options):
+    flags = [*problem(shape, dtype, options), "--budget", 1]
+    assert check(warptune, "sm_90a", "hopper", flags, on_three_blocks(tmp_path))["failures"] == {}
+
+
+@heavy
+@pytest.mark.parametrize("shape", ["1x3x1x200x370x64", "1x2x2x200x370x128"])
+def test_each_value_of_each_hopper_parameter(warptune, tmp_path, shape):
+    flags = problem(shape, "bf16", "causal")
+    result = check(warptune, "sm_90a", "hopper", flags, on_three_blocks(tmp_path))
+    assert result["failures"] == {} and result["checked"] >= 3
+
+
+@heavy
+@pytest.mark.parametrize(
+    ("scale", "guard"),
+    [("-0.125", r"\(gain > 0\)"), ("1e7", r"\(fabsf\(top\) <= kLargestFused\)")],
+)
+def test_hopper_needs_its_guards_for_odd_scales(warptune, tmp_path, scale, guard):
+    flags = [*problem("1x1x1x70x384x64", "f16"), "--budget", 1]
+    # Many keys then tie for the highest logit, which the large scale rounds up in f32.
+    edits = [
+        ("template.toml", r"HEAD_SIZE \*\* -0.5", scale),
+        ("template.toml", "= 16 }", "= 15 }"),
+    ]
+    template = edited_attention(tmp_path / "with", *edits)
+    assert check(warptune, "sm_90a", "hopper", flags, template)["failures"] == {}
+    template = edited_attention(tmp_path / "without", *edits, ("hopper_softmax.cuh", guard, "true"))
+    result = check(warptune, "sm_90a", "hopper", flags, template, status=1)
+    assert result["failures"] == {"wrong_result": 1}
+
+
 def odd_strides(folder, step):
     """No two strides are alike, and each is a multiple of `step` and not of twice that."""
     edits = []
@@ -79,6 +126,8 @@ def test_strides_and_alignment(warptune, tmp_path):
     flags = [*problem("2x4x2x17x70x32", "bf16"), "--budget", 1]
     aligned, unaligned = odd_strides(tmp_path / "a", 8), odd_strides(tmp_path / "u", 1)
     assert check(warptune, "sm_80", "mma", flags, aligned)["failures"] == {}
+    prefill = [*problem("2x4x2x70x40x64", "bf16"), "--budget", 1]
+    assert check(warptune, "sm_90a", "hopper", prefill, aligned)["failures"] == {}
     result = warptune.json("check", unaligned, *flags[:-1], 2, "--arch", "sm_80")
     assert (result["kernels"], result["failures"]) == ({"portable": 2}, {})
 
@@ -143,6 +192,9 @@ def test_any_shape_has_a_default_that_suits_it(warptune):
             ]
             for device in ("cuda:0", "cpu")
         )
-        assert ("mma" in gpu) == (dtype == "bf16" and head_size in (64, 80, 128, 256)), shape
+        on_matrix_cores = gpu in ("hopper", "mma", "split_mma")
+        assert on_matrix_cores == (dtype == "bf16" and head_size in (64, 80, 128, 256)), shape
+        if queries == 4096 and dtype == "bf16" and head_size in (64, 128, 256):
+            assert gpu == "hopper" or kv_heads * group == 1, shape
         if group * queries <= 4 and head_size in (64, 128):
             assert "split" in gpu and cpu == "cpu_decode", shape

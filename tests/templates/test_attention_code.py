@@ -1,5 +1,7 @@
 """What attention's kernels compile to: no spills, and the instructions they were written for."""
 
+import re
+
 import pytest
 from attention_problem import problem
 from machine_code import compiled
@@ -8,14 +10,18 @@ pytestmark = pytest.mark.heavy
 
 PREFILL, DECODE = "2x28x4x4096x4096x128", "8x32x8x1x4096x128"
 MMA = ["HMMA", "LDSM.16.MT88.4", r"LDGSTS\S*128", "MUFU.EX2", "STG.E.128"]
+HOPPER = ["HGMMA", "UTMALDG.4D", "USETMAXREG", "MUFU.EX2", "STG.E.128"]
 
 
 @pytest.mark.parametrize(
     ("arch", "flags", "kernel", "instructions"),
     [
-        ("sm_90a", (PREFILL, "bf16", "causal"), "mma", MMA),
+        ("sm_90a", (PREFILL, "bf16", "causal"), "hopper", HOPPER),
+        ("sm_90a", ("8x12x12x1024x1024x64", "f16"), "hopper", HOPPER),
+        ("sm_90a", ("2x8x4x4096x4096x256", "bf16", "causal alibi"), "hopper", HOPPER),
+        ("sm_80", (PREFILL, "bf16", "causal"), "mma", MMA),
         ("sm_80", ("2x32x32x4096x4096x128", "f16", "causal alibi"), "mma", MMA),
-        ("sm_90a", ("8x12x12x1024x1024x64", "f16"), "mma", MMA),
+        ("sm_90a", ("8x12x12x1024x1024x96", "f16"), "mma", MMA),
         ("sm_90a", (DECODE, "bf16", "causal"), "split_mma", MMA),
         ("sm_80", (DECODE, "f32", "causal"), "split", [r"LDG.E.NA\S*128"]),
         ("sm_80", (PREFILL, "f32", "causal"), "portable", ["LDS.128", "LDG.E.128"]),
@@ -23,8 +29,17 @@ MMA = ["HMMA", "LDSM.16.MT88.4", r"LDGSTS\S*128", "MUFU.EX2", "STG.E.128"]
 )
 def test_nvidia(warptune, arch, flags, kernel, instructions):
     code = compiled(warptune, "attention", kernel, arch, problem(*flags))
-    assert not code.spills() and "warning" not in code.log
+    assert not code.spills() and "warning" not in code.log and "serialized" not in code.log
     assert code.lacking(*instructions) == []
+
+
+@pytest.mark.parametrize("shape", [PREFILL, "16x16x16x768x768x64"])
+def test_hopper_makes_weights_while_it_multiplies_values(warptune, shape):
+    """ptxas undoes the overlap, or loses the uniform registers, without a word."""
+    listing = compiled(warptune, "attention", "hopper", "sm_90a", problem(shape, "bf16")).listing()
+    overlapped = re.search(r"DEPBAR.LE gsb0, 0x1(.*?)DEPBAR.LE gsb0, 0x0", listing, re.DOTALL)
+    assert overlapped[1].count("MUFU.EX2") >= 64
+    assert "BRA.DIV" not in listing
 
 
 @pytest.mark.parametrize("arch", ["gfx90a", "gfx942"])

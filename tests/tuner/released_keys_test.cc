@@ -14,7 +14,7 @@ TEST(ReleasedKeys, StayWhileTheSourcesDo) {
     const Template source = LoadTemplate(name);
     return std::ranges::find(source.kernels, kernel, &Kernel::name)->key;
   };
-  EXPECT_EQ(key_of("gemm", "hopper"), "c814bf03c184bd836ac24f7127c7938a");
+  EXPECT_EQ(key_of("gemm", "hopper"), "be4a684318b4daf25153c3e845ed5c6e");
   EXPECT_EQ(key_of("gemm", "cpu_packed"), "df28bdb93daabcc9823538a0bb2b3792");
   EXPECT_EQ(key_of(WARPTUNE_ROOT "/examples/scale", "portable"),
             "4d4886c6c349f15bdd6e62c5fb4fc8bf");

@@ -17,6 +17,15 @@ WT_INLINE void sync_cluster() {
   asm volatile("barrier.cluster.arrive;\nbarrier.cluster.wait;" ::: "memory");
 }
 
+// True in one lane of a converged warp. The others can run the code around it too, which lets the
+// compiler keep that code's values in uniform registers.
+WT_INLINE bool elect_lane() {
+  u32 elected;
+  asm volatile("{\n.reg .pred p;\nelect.sync _|p, 0xffffffff;\nselp.u32 %0, 1, 0, p;\n}"
+               : "=r"(elected));
+  return elected;
+}
+
 // Lives in shared memory. A phase ends once all arrivals and all expected bytes are in.
 class Mbarrier {
  public:
@@ -79,7 +88,7 @@ struct RingPosition {
   }
 };
 
-// One thread issues each of these. Tensors have three dimensions, given outermost first.
+// One thread issues each of these. Coordinates are given outermost first.
 namespace tma {
 
 WT_INLINE void prefetch(const TensorMap& map) {
@@ -92,6 +101,15 @@ WT_INLINE void load(void* shared, const TensorMap& map, int z, int y, int x, Mba
       "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
       " [%0], [%1, {%2, %3, %4}], [%5];" ::"r"(shared_address(shared)),
       "l"(&map), "r"(x), "r"(y), "r"(z), "r"(barrier.address())
+      : "memory");
+}
+
+WT_INLINE void load(void* shared, const TensorMap& map, int w, int z, int y, int x,
+                    Mbarrier& barrier) {
+  asm volatile(
+      "cp.async.bulk.tensor.4d.shared::cluster.global.mbarrier::complete_tx::bytes"
+      " [%0], [%1, {%2, %3, %4, %5}], [%6];" ::"r"(shared_address(shared)),
+      "l"(&map), "r"(x), "r"(y), "r"(z), "r"(w), "r"(barrier.address())
       : "memory");
 }
 

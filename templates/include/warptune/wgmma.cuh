@@ -1,5 +1,5 @@
-// wgmma (sm_90a): four warps multiply 64 rows of A by kN columns of B, 32 bytes deep, reading both
-// from shared memory while they run on.
+// wgmma (sm_90a): four warps multiply 64 rows of A by kN columns of B, 32 bytes deep, reading B
+// from shared memory and A from there or from their registers, while they run on.
 #pragma once
 
 #include <warptune/async_copy.cuh>
@@ -14,7 +14,8 @@ constexpr int kDepthBytes = 32;
 // 2i + 1 are neighbours in a row.
 template <int kN>
 struct Sums {
-  static_assert(kN % 64 == 0 && kN >= 64 && kN <= 256, "the widths that this header spells out");
+  static_assert(kN == 64 || kN == 96 || kN == 128 || kN == 176 || kN == 192 || kN == 256,
+                "the widths that this header spells out");
   float at[kN / 2];
 };
 WT_INLINE int pair_row(int pair) { return threadIdx.x % 32 / 4 + pair % 2 * 8; }  // In the warp.
@@ -30,11 +31,17 @@ WT_INLINE u64 describe(const void* shared, u32 slab_bytes = 16) {
 // Moves a descriptor's start.
 WT_INLINE u64 advance(u64 descriptor, u32 bytes) { return descriptor + (bytes >> 4); }
 
-// Keeps the compiler from moving a use of the sums across this point. It emits nothing.
+// Keeps the compiler from moving a use of these registers across this point. It emits nothing.
 template <int kN>
 WT_INLINE void pin(Sums<kN>& sums) {
 #pragma unroll
   for (float& sum : sums.at) asm volatile("" : "+f"(sum)::"memory");
+}
+
+template <int kPatches>
+WT_INLINE void pin(u32 (&patches)[kPatches][4]) {
+#pragma unroll
+  for (int i = 0; i < kPatches * 4; ++i) asm volatile("" : "+r"(patches[i / 4][i % 4])::"memory");
 }
 
 // A group of products goes between begin() and commit().
@@ -52,36 +59,45 @@ WT_INLINE void wait() {
 #define WT_NAMES_64 \
   "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, " \
   "%16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31"
-#define WT_NAMES_128 WT_NAMES_64 ", " \
-  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47, " \
+#define WT_NAMES_96 WT_NAMES_64 ", " \
+  "%32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43, %44, %45, %46, %47"
+#define WT_NAMES_128 WT_NAMES_96 ", " \
   "%48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60, %61, %62, %63"
-#define WT_NAMES_192 WT_NAMES_128 ", " \
+#define WT_NAMES_176 WT_NAMES_128 ", " \
   "%64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, " \
-  "%80, %81, %82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95"
+  "%80, %81, %82, %83, %84, %85, %86, %87"
+#define WT_NAMES_192 WT_NAMES_176 ", " \
+  "%88, %89, %90, %91, %92, %93, %94, %95"
 #define WT_NAMES_256 WT_NAMES_192 ", " \
   "%96, %97, %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, " \
   "%112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
 #define WT_SUMS_4(i) "+f"(d[i]), "+f"(d[i + 1]), "+f"(d[i + 2]), "+f"(d[i + 3])
 #define WT_SUMS_16(i) WT_SUMS_4(i), WT_SUMS_4(i + 4), WT_SUMS_4(i + 8), WT_SUMS_4(i + 12)
 #define WT_SUMS_N64 WT_SUMS_16(0), WT_SUMS_16(16)
-#define WT_SUMS_N128 WT_SUMS_N64, WT_SUMS_16(32), WT_SUMS_16(48)
-#define WT_SUMS_N192 WT_SUMS_N128, WT_SUMS_16(64), WT_SUMS_16(80)
+#define WT_SUMS_N96 WT_SUMS_N64, WT_SUMS_16(32)
+#define WT_SUMS_N128 WT_SUMS_N96, WT_SUMS_16(48)
+#define WT_SUMS_N176 WT_SUMS_N128, WT_SUMS_16(64), WT_SUMS_4(80), WT_SUMS_4(84)
+#define WT_SUMS_N192 WT_SUMS_N176, WT_SUMS_4(88), WT_SUMS_4(92)
 #define WT_SUMS_N256 WT_SUMS_N192, WT_SUMS_16(96), WT_SUMS_16(112)
 
-#define WT_WGMMA(n, types, operands, keep, majors)                                            \
+#define WT_WGMMA(n, types, operands, keep, majors, ...)                                       \
   asm volatile("{\n.reg .pred keep;\nsetp.ne.b32 keep, " keep ", 0;\n"                        \
                "wgmma.mma_async.sync.aligned.m64n" #n types " {" WT_NAMES_##n "}, " operands  \
                ", keep, 1, 1" majors ";\n}"                                                   \
                : WT_SUMS_N##n                                                                 \
-               : "l"(a), "l"(b), "r"(int(accumulate)), "n"(int(!kDepthMajorB))                \
+               : __VA_ARGS__, "l"(b), "r"(int(accumulate)), "n"(int(!kDepthMajorB))           \
                : "memory")
-#define WT_WGMMA_WIDTH(n, operands, keep, transpose)                                          \
+#define WT_WGMMA_16_BITS(n, ...)                                                              \
   if constexpr (kN == n && signature::kSame<Element, f16>)                                    \
-    WT_WGMMA(n, "k16.f32.f16.f16", operands, keep, ", 0, " transpose);                        \
+    WT_WGMMA(n, "k16.f32.f16.f16", __VA_ARGS__);                                              \
   if constexpr (kN == n && signature::kSame<Element, bf16>)                                   \
-    WT_WGMMA(n, "k16.f32.bf16.bf16", operands, keep, ", 0, " transpose);                      \
+    WT_WGMMA(n, "k16.f32.bf16.bf16", __VA_ARGS__)
+#define WT_WGMMA_SHARED(n, operands, keep, transpose)                                         \
+  WT_WGMMA_16_BITS(n, operands, keep, ", 0, " transpose, "l"(a));                             \
   if constexpr (kN == n && signature::kSame<Element, f8e4m3>)                                 \
-    WT_WGMMA(n, "k32.f32.e4m3.e4m3", operands, keep, "")
+    WT_WGMMA(n, "k32.f32.e4m3.e4m3", operands, keep, "", "l"(a))
+#define WT_WGMMA_HELD(n, operands, keep, transpose)                                           \
+  WT_WGMMA_16_BITS(n, operands, keep, ", " transpose, "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]))
 // clang-format on
 
 // Starts sums = a * b, or sums += a * b. The rows of A run along K, as do those of a kDepthMajorB.
@@ -90,10 +106,26 @@ WT_INLINE void multiply(Sums<kN>& sums, u64 a, u64 b, bool accumulate) {
   static_assert(sizeof(Element) == 2 || (signature::kSame<Element, f8e4m3> && kDepthMajorB),
                 "wgmma transposes only 16-bit operands");
   float(&d)[kN / 2] = sums.at;
-  WT_WGMMA_WIDTH(64, "%32, %33", "%34", "%35");
-  WT_WGMMA_WIDTH(128, "%64, %65", "%66", "%67");
-  WT_WGMMA_WIDTH(192, "%96, %97", "%98", "%99");
-  WT_WGMMA_WIDTH(256, "%128, %129", "%130", "%131");
+  WT_WGMMA_SHARED(64, "%32, %33", "%34", "%35");
+  WT_WGMMA_SHARED(96, "%48, %49", "%50", "%51");
+  WT_WGMMA_SHARED(128, "%64, %65", "%66", "%67");
+  WT_WGMMA_SHARED(176, "%88, %89", "%90", "%91");
+  WT_WGMMA_SHARED(192, "%96, %97", "%98", "%99");
+  WT_WGMMA_SHARED(256, "%128, %129", "%130", "%131");
+}
+
+// The same with A in registers: each warp's 16x16 patch, as four of its pairs in order. So the sums
+// of one product, once rounded, are the A of the next where they lie.
+template <class Element, bool kDepthMajorB, int kN>
+WT_INLINE void multiply(Sums<kN>& sums, const u32 (&a)[4], u64 b, bool accumulate) {
+  static_assert(sizeof(Element) == 2, "a pair fills a register");
+  float(&d)[kN / 2] = sums.at;
+  WT_WGMMA_HELD(64, "{%32, %33, %34, %35}, %36", "%37", "%38");
+  WT_WGMMA_HELD(96, "{%48, %49, %50, %51}, %52", "%53", "%54");
+  WT_WGMMA_HELD(128, "{%64, %65, %66, %67}, %68", "%69", "%70");
+  WT_WGMMA_HELD(176, "{%88, %89, %90, %91}, %92", "%93", "%94");
+  WT_WGMMA_HELD(192, "{%96, %97, %98, %99}, %100", "%101", "%102");
+  WT_WGMMA_HELD(256, "{%128, %129, %130, %131}, %132", "%133", "%134");
 }
 
 // Writes a warp's 16x16 patch of 16-bit elements, given as four of its pairs in order. Lane l gives
@@ -114,5 +146,29 @@ template <int kCount>
 WT_INLINE void claim_registers() {
   asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"(kCount));
 }
+
+// Passes a turn round kGroups warpgroups, from the first, on the block's barriers 1 to kGroups.
+// All must take it equally often, and then call finish(). A single group has nobody to wait for.
+template <int kGroups>
+class Turns {
+ public:
+  WT_INLINE explicit Turns(int group) : group_(group) {
+    if (group == kGroups - 1) pass();
+  }
+
+  WT_INLINE void take() const {
+    if (kGroups > 1) asm volatile("bar.sync %0, 256;" ::"r"(1 + group_) : "memory");
+  }
+  WT_INLINE void pass() const {
+    const int next = group_ == kGroups - 1 ? 0 : group_ + 1;
+    if (kGroups > 1) asm volatile("bar.arrive %0, 256;" ::"r"(1 + next) : "memory");
+  }
+  WT_INLINE void finish() const {
+    if (group_ == 0) take();
+  }
+
+ private:
+  int group_;
+};
 
 }  // namespace wt::wgmma
