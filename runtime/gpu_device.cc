@@ -82,6 +82,7 @@ class GpuDevice final : public Device {
   void UseHoldKernel(const std::string& code) override {
     hold_module_ = Load(code);
     hold_ = hold_module_->Prepare("wt_hold", {});
+    evict_ = hold_module_->Prepare("wt_evict", {});
   }
 
   // The stream gets: [flush] hold, `released`, probe, `start`, the work, `stop`. The hold lasts
@@ -125,9 +126,19 @@ class GpuDevice final : public Device {
 
   Owned NewEvent() const { return {Create(driver_.event_create, 0), driver_.event_destroy}; }
 
+  // L2 does not evict in strict order of age, so it takes several times its size to clear it.
   void FlushL2() {
-    if (!flush_) flush_ = Allocate(info().l2_bytes());
-    Fill(flush_.get(), 0, info().l2_bytes());
+    constexpr uint32_t kThreads = 256, kBlockBytes = kThreads * 16;
+    if (hold_ == nullptr || info().emulated()) return;
+    const uint32_t blocks = 4 * info().l2_bytes() / kBlockBytes + 1;
+    if (!zeros_) {
+      zeros_ = Allocate(size_t{blocks} * kBlockBytes);
+      Fill(zeros_.get(), 0, size_t{blocks} * kBlockBytes);
+    }
+    std::byte* zeros = zeros_.get();
+    void* arguments[] = {&zeros};
+    executor_->Enqueue(evict_, {.grid = {blocks, 1, 1}, .block = {kThreads, 1, 1}}, arguments,
+                       {stream()});
   }
 
   void Spin(int64_t cycles) {
@@ -149,9 +160,9 @@ class GpuDevice final : public Device {
   std::unique_ptr<Executor> executor_;
   PrimaryContext context_;
   Owned stream_, released_, start_, stop_;
-  Allocation flush_;
+  Allocation zeros_;
   std::unique_ptr<Module> hold_module_;
-  void* hold_ = nullptr;
+  void *hold_ = nullptr, *evict_ = nullptr;
   int64_t hold_cycles_ = kMinHoldCycles;
 };
 

@@ -80,7 +80,7 @@ hipError_t hipModuleLaunchKernel(hipFunction_t function, unsigned, unsigned, uns
   const char* name = reinterpret_cast<const char*>(function);
   if (stream != nullptr) Log(("stream=" + std::to_string(uintptr_t(stream))).c_str());
   Log(name);
-  if (strcmp(name, "wt_hold") == 0) return hipSuccess;
+  if (strncmp(name, "wt_", 3) == 0) return hipSuccess;
   float* y = *static_cast<float**>(arguments[0]);
   const float* x = *static_cast<float**>(arguments[1]);
   for (int i = 0; i < *static_cast<int*>(arguments[2]); ++i) y[i] = 2 * x[i];

@@ -135,13 +135,28 @@ def test_another_versions_headers_are_not_used_and_built_ins_need_none(warptune,
     shutil.rmtree(tmp_path / "lib")
 
 
-def test_the_hip_backend_times_each_launch_behind_a_held_stream(warptune, tmp_path):
-    driver, log = tmp_path / "fake_hip.so", tmp_path / "log"
+def stand_in_for_hip(folder):
+    """The environment that selects it, and the file in which it logs its stream."""
+    driver, log = folder / "fake_hip.so", folder / "log"
     subprocess.run(["g++", HIP, "-shared", "-fPIC", HERE / "fake_hip.cc", "-o", driver], check=True)
-    env = {"WARPTUNE_HIP_DRIVER": driver, "FAKE_HIP_LOG": log}
+    return {"WARPTUNE_HIP_DRIVER": driver, "FAKE_HIP_LOG": log}, log
+
+
+def test_the_hip_backend_times_each_launch_behind_a_held_stream(warptune, tmp_path):
+    env, log = stand_in_for_hip(tmp_path)
     args = (write_template(tmp_path), *SHAPE, "--device", "hip:0", "--budget", 1)
     result = warptune.json("tune", *args, env=env)
     assert result["device_key"] == "hip/gfx90a/110u/64GiB"
     assert result["time_us"] == pytest.approx(60)
     stream = log.read_text()
     assert stream.count("wt_hold event wt_hold event kernel event") == stream.count("kernel") > 10
+    assert stream.count("wt_evict wt_hold") == stream.count("wt_evict") > 10
+
+
+def test_a_stand_in_whose_comparer_sees_no_difference_is_not_relied_on(warptune, tmp_path):
+    # The stand-in runs no device code, so its comparer finds all buffers alike.
+    env, log = stand_in_for_hip(tmp_path)
+    warptune.run(
+        "check", write_template(tmp_path), "--shape", 1 << 20, "--device", "hip:0", env=env
+    )
+    assert log.read_text().count("wt_compare") == 1

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "tuner/worker/parts.h"
+
 namespace warptune {
 namespace {
 
@@ -78,6 +80,26 @@ TEST_P(LineGenerators, MasksTakeTheStartEverythingAndTheEnd) {
   EXPECT_TRUE(std::ranges::all_of(lines[1], masked));
   EXPECT_TRUE(std::ranges::is_partitioned(lines[2], std::not_fn(masked)));
   EXPECT_FALSE(masked(lines[2].front()));
+}
+
+TEST(LargeInputs, KeepTheirLinesAcrossParts) {
+  constexpr int kLines = 3001, kLength = 997;
+  for (const bool columns : {false, true}) {
+    for (const auto& line :
+         GenerateLines(GeneratorOfKind(Generator::ONE_HOT, 1), kLines, kLength, columns)) {
+      ASSERT_EQ(std::ranges::count(line, 1), 1);
+      ASSERT_EQ(std::ranges::count(line, 0), kLength - 1);
+    }
+  }
+}
+
+TEST(LargeInputs, RepeatFromRunToRunButNotFromPartToPart) {
+  const auto generate = [] {
+    return GenerateLines(GeneratorOfKind(Generator::UNIFORM, 1), 3, BufferPart::kElements, false);
+  };
+  const Lines parts = generate();
+  EXPECT_TRUE(parts == generate());
+  EXPECT_TRUE(parts[0] != parts[1] && parts[1] != parts[2]);
 }
 
 INSTANTIATE_TEST_SUITE_P(Lengths, LineGenerators,

@@ -160,6 +160,12 @@ class Planner {
   v1::LaunchPlan plan_;
 };
 
+Recipe HeaderRecipe(const v1::Device& device, const std::string& header) {
+  return MakeRecipe(
+      device, {.before = fmt::format("#include <{}>\n", header),
+               .sources = std::make_shared<const Snapshot>(Snapshot::OfBuiltinHeader(header))});
+}
+
 }  // namespace
 
 Planned PlanPoint(const Space& space, const Point& point) {
@@ -176,10 +182,10 @@ Planned PlanReference(const Problem& problem) {
   return Planner(problem, KernelSpace(problem.source().reference, problem.scope()), {}).Run();
 }
 
-Recipe HoldRecipe(const v1::Device& device) {
-  return MakeRecipe(device, {.before = "#include <warptune/hold.cuh>\n",
-                             .sources = std::make_shared<const Snapshot>(
-                                 Snapshot::OfBuiltinHeader("warptune/hold.cuh"))});
+Recipe HoldRecipe(const v1::Device& device) { return HeaderRecipe(device, "warptune/hold.cuh"); }
+
+Recipe CompareRecipe(const v1::Device& device) {
+  return HeaderRecipe(device, "warptune/compare.cuh");
 }
 
 }  // namespace warptune

@@ -31,4 +31,7 @@ Planned PlanReference(const Problem& problem);
 // For the kernel that holds a GPU's stream while a timed launch is queued.
 Recipe HoldRecipe(const v1::Device& device);
 
+// For the kernels that compare buffers on a GPU.
+Recipe CompareRecipe(const v1::Device& device);
+
 }  // namespace warptune

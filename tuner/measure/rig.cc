@@ -10,6 +10,7 @@ namespace {
 constexpr double kSetupDeadlineS = 1800;
 constexpr double kMemoryPatienceS = 600;
 constexpr size_t kValidatedPoints = 256;
+constexpr double kBytesWorthComparingOnGpu = 4 << 20;
 
 // The worker's own alarm enforces the timeout of each run. This is for one that defeats it.
 double BackstopS(double timeout_s) { return 120 + 20 * timeout_s; }
@@ -27,9 +28,8 @@ void Validate(const Space& space) {
   const Problem& problem = space.problem();
   space.RequirePoints();
   RequireRoomToTune(problem);
-  for (const auto& rate : {problem.source().flops, problem.source().bytes}) {
-    if (rate) rate->EvaluateFloat(problem.scope());
-  }
+  problem.Flops();
+  problem.Bytes();
   Random random(0);
   for (const Point& point : space.KernelDefaults()) PlanPoint(space, point);
   for (const Point& point : space.Sample(kValidatedPoints, random)) PlanPoint(space, point);
@@ -114,9 +114,15 @@ internal::Setup Rig::BuildSetup() {
   internal::Setup setup = DescribeSetup(problem_, reference.plan);
   setup.mutable_reference()->set_code(build.binary.code());
   if (problem_.device().backend() != "cpu") {
-    const Build hold = pool_.Get(HoldRecipe(problem_.device()), stop_);
-    if (hold.failure) throw Failed("the timer does not compile: {}", hold.failure->message());
-    setup.set_hold_code(hold.binary.code());
+    const auto code_of = [&](const Recipe& recipe, std::string_view what) {
+      const Build own = pool_.Get(recipe, stop_);
+      if (own.failure) throw Failed("the {} does not compile: {}", what, own.failure->message());
+      return own.binary.code();
+    };
+    setup.set_hold_code(code_of(HoldRecipe(problem_.device()), "timer"));
+    if (BytesToTune(problem_, setup) >= kBytesWorthComparingOnGpu) {
+      setup.set_compare_code(code_of(CompareRecipe(problem_.device()), "comparer"));
+    }
   }
   return setup;
 }

@@ -58,6 +58,16 @@ Harness::Harness(Device& device, const internal::Setup& setup)
     RunOnce(reference, set);
     for (TestBuffer& buffer : buffers_) buffer.LearnAnswer(set);
   }
+  if (!setup.compare_code().empty()) MirrorIfRoomy(setup.compare_code());
+}
+
+void Harness::MirrorIfRoomy(const std::string& compare_code) {
+  size_t bytes = 0;
+  for (const TestBuffer& buffer : buffers_) bytes += buffer.mirror_bytes();
+  // Candidates need workspace, and the GPU may have other users.
+  if (bytes > device_.FreeBytes() / 4) return;
+  if (!comparer_.emplace(device_, compare_code).Works()) return;
+  for (TestBuffer& buffer : buffers_) buffer.Mirror(*comparer_);
 }
 
 v1::Timing Harness::Run(const internal::Run& run) {
@@ -101,12 +111,24 @@ Sample Harness::RunOnce(Trial& trial, int set) {
   return device_.Time([&] { trial.launch.Enqueue(); }, v1::WARM);
 }
 
-Sample Harness::Verify(Trial& trial, int set) {
+Sample Harness::RunAndCheck(Trial& trial, int set) {
   const Sample sample = RunOnce(trial, set);
   trial.workspace.CheckBounds();
   for (TestBuffer& buffer : buffers_) buffer.CheckBounds(set);
   for (const TestBuffer& buffer : buffers_) buffer.CheckAnswer(set);
   return sample;
+}
+
+Sample Harness::Verify(Trial& trial, int set) {
+  try {
+    return RunAndCheck(trial, set);
+  } catch (const KernelError& error) {
+    // An earlier candidate may have spoilt this one's inputs. A second try gives it good ones.
+    const auto repair = [](TestBuffer& buffer) { return buffer.RepairMirrors(); };
+    const bool usable = error.kind() != v1::Failure::CRASH && error.kind() != v1::Failure::TIMEOUT;
+    if (!usable || std::ranges::count_if(buffers_, repair) == 0) throw;
+  }
+  return RunAndCheck(trial, set);
 }
 
 v1::Timing Harness::Measure(Trial& trial, const SamplingPolicy& policy, double best_us) {

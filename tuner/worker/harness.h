@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "runtime/launch.h"
@@ -22,9 +23,11 @@ class Harness {
  private:
   struct Trial;
 
+  void MirrorIfRoomy(const std::string& compare_code);
   Module& Load(const internal::Program& program);
   Trial Bind(const internal::Program& program, double timeout_s);
   Sample RunOnce(Trial& trial, int set);
+  Sample RunAndCheck(Trial& trial, int set);
   Sample Verify(Trial& trial, int set);
   v1::Timing Measure(Trial& trial, const SamplingPolicy& policy, double best_us);
 
@@ -32,6 +35,7 @@ class Harness {
   v1::CacheMode cache_;
   int input_sets_;
   Bindings bindings_;
+  std::optional<Comparer> comparer_;
   std::vector<TestBuffer> buffers_;
   std::deque<std::pair<std::string, std::unique_ptr<Module>>> modules_;  // the last few, by key
   Sampler sampler_;

@@ -5,6 +5,8 @@
 #include <cstring>
 #include <numeric>
 
+#include "tuner/worker/parts.h"
+
 namespace warptune {
 namespace {
 
@@ -12,11 +14,14 @@ namespace {
 // otherwise.
 class LineCursor {
  public:
-  LineCursor(const internal::Generator& generator, const BufferLayout& layout)
-      : length_(generator.length() > 0 ? generator.length()
-                : layout.dims.empty()  ? 1
-                                       : std::max<int64_t>(layout.dims.back(), 1)),
-        stride_(std::max<int64_t>(generator.stride(), 1)) {}
+  LineCursor(const internal::Generator& generator, const BufferPart& part)
+      : length_(generator.length() > 0     ? generator.length()
+                : part.layout.dims.empty() ? 1
+                                           : std::max<int64_t>(part.layout.dims.back(), 1)),
+        stride_(std::max<int64_t>(generator.stride(), 1)),
+        first_line_(part.first / stride_ / length_ * stride_),
+        lane_(part.first % stride_),
+        position_(part.first / stride_ % length_) {}
 
   uint64_t length() const { return length_; }
   uint64_t line() const { return first_line_ + lane_; }
@@ -33,7 +38,7 @@ class LineCursor {
 
  private:
   uint64_t length_, stride_;
-  uint64_t first_line_ = 0, lane_ = 0, position_ = 0;
+  uint64_t first_line_, lane_, position_;
 };
 
 // Random numbers that depend on nothing but a place, so that two elements can agree on one.
@@ -88,18 +93,16 @@ bool IsMasked(const LineCursor& at, uint64_t seed) {
   }
 }
 
-}  // namespace
-
-void GenerateInput(const internal::Generator& generator, const BufferLayout& layout, Random& random,
-                   std::byte* data) {
+void GeneratePart(const internal::Generator& generator, const BufferPart& part, Random random,
+                  uint64_t seed, std::byte* data) {
   using internal::Generator;
-  const uint64_t seed = Random(random).Next();
   const bool masked = generator.has_mask();
-  LineCursor at(generator, layout);
+  LineCursor at(generator, part);
   const auto fill = [&](const auto& next) {
-    layout.ForEachElement([&](int64_t offset) {
+    part.ForEachElement([&](int64_t offset) {
       const double value = next();
-      layout.dtype->Store(masked && IsMasked(at, ~seed) ? generator.mask() : value, data + offset);
+      part.layout.dtype->Store(masked && IsMasked(at, ~seed) ? generator.mask() : value,
+                               data + offset);
       at.Advance();
     });
   };
@@ -109,7 +112,7 @@ void GenerateInput(const internal::Generator& generator, const BufferLayout& lay
     fill([&] { return low + (high - low) * random.Unit(); });
   } else if (generator.kind() == Generator::FORMULA) {
     Scope scope;
-    int64_t index = 0;
+    int64_t index = part.first;
     fill([&] {
       scope.Set("i", Value(index++));
       return Evaluate(generator.value(), scope).AsFloat();
@@ -125,6 +128,17 @@ void GenerateInput(const internal::Generator& generator, const BufferLayout& lay
     const double first = std::ceil(low), count = std::floor(high) - first + 1;
     fill([&] { return first + std::floor(count * random.Unit()); });
   }
+}
+
+}  // namespace
+
+void GenerateInput(const internal::Generator& generator, const BufferLayout& layout, Random random,
+                   std::byte* data) {
+  const uint64_t seed = Random(random).Next();
+  ForEachPart(layout, [&](const BufferPart& part) {
+    GeneratePart(generator, part, part.first == 0 ? random : RandomAt(~seed, 0, part.first), seed,
+                 data);
+  });
 }
 
 void GenerateGuard(const DType& dtype, Random& random, std::span<std::byte> bytes) {

@@ -9,7 +9,7 @@
 namespace warptune {
 
 // Writes every element of the buffer at `data`.
-void GenerateInput(const internal::Generator& generator, const BufferLayout& layout, Random& random,
+void GenerateInput(const internal::Generator& generator, const BufferLayout& layout, Random random,
                    std::byte* data);
 
 // Fills `bytes` with what surrounds a buffer: ordinary numbers, different for each buffer. A stray

@@ -5,11 +5,13 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "base/digest.h"
 #include "base/text.h"
 #include "runtime/cpu_device.h"
 #include "tuner/worker/inputs.h"
+#include "tuner/worker/parts.h"
 
 namespace warptune {
 namespace {
@@ -35,12 +37,20 @@ std::vector<std::pair<int64_t, int64_t>> ExtentsOf(BufferLayout layout) {
   for (size_t i = 0; i < layout.dims.size(); ++i)
     axes.emplace_back(layout.strides[i], layout.dims[i]);
   std::ranges::sort(axes, std::greater());
-  for (size_t i = 0; i < axes.size(); ++i) std::tie(layout.strides[i], layout.dims[i]) = axes[i];
+
+  // The innermost axes that leave no gap make one run.
+  int64_t run = 1;
+  for (; !axes.empty() && (axes.back().first == run || axes.back().second == 1); axes.pop_back()) {
+    run *= axes.back().second;
+  }
+  layout.strides.clear(), layout.dims.clear();
+  for (const auto& [stride, size] : axes)
+    layout.strides.push_back(stride), layout.dims.push_back(size);
 
   std::vector<std::pair<int64_t, int64_t>> extents = {{0, 0}};
   layout.ForEachElement([&](int64_t offset) {
     if (offset != extents.back().second) extents.emplace_back(offset, offset);
-    extents.back().second += layout.dtype->bytes;
+    extents.back().second += run * layout.dtype->bytes;
   });
   std::ranges::sort(extents);
   return extents;
@@ -70,40 +80,81 @@ TestBuffer::TestBuffer(Device& device, const v1::Argument& argument, const Scope
       offset_(GuardBytes(device.info()) +
               (alignment < 16 ? std::max<size_t>(alignment, layout_.dtype->bytes) : 0)),
       total_bytes_(offset_ + layout_.bytes + GuardBytes(device.info())),
+      extents_(ExtentsOf(layout_)),
       memory_(device.Allocate(total_bytes_)),
-      seen_(total_bytes_) {
+      seen_(MapPages(total_bytes_)) {
   for (int set = 0; set < input_sets; ++set) initial_.push_back(MakeInitial(set));
-  if (is_output()) extents_ = ExtentsOf(layout_);
   if (kind_ == v1::Argument::INOUT) {
     pristine_ = device_.Allocate(layout_.bytes);
     device_.Upload(pristine_.get(),
-                   {initial_[0].get() + offset_, static_cast<size_t>(layout_.bytes)});
+                   {initial_[0].host.get() + offset_, static_cast<size_t>(layout_.bytes)});
   }
 }
 
-Allocation TestBuffer::MakeInitial(int set) const {
+TestBuffer::Image TestBuffer::MakeInitial(int set) const {
+  const DType& dtype = *layout_.dtype;
   Random random(std::stoull(Digest(name_).substr(0, 16), nullptr, 16) + set);
-  Allocation image = MapPages(total_bytes_);
-  GenerateGuard(*layout_.dtype, random, {image.get(), total_bytes_});
-  std::byte* const elements = image.get() + offset_;
+  Allocation pages = MapPages(total_bytes_);
+  const std::span<std::byte> all(pages.get(), total_bytes_);
+  // What the elements will cover anyway is left for the threads that write them to fault in.
+  GenerateGuard(dtype, random, is_dense() ? all.first(offset_) : all);
+  if (is_dense()) GenerateGuard(dtype, random, all.subspan(offset_ + layout_.bytes));
+
+  std::byte* const elements = pages.get() + offset_;
   if (kind_ == v1::Argument::OUT) {
-    layout_.ForEachElement([&](int64_t offset) {
-      std::fill_n(elements + offset, layout_.dtype->bytes, PoisonByte(*layout_.dtype));
-    });
+    for (const auto& [from, to] : extents_)
+      std::fill(elements + from, elements + to, PoisonByte(dtype));
   } else {
     GenerateInput(rule_.inputs(set % rule_.inputs_size()), layout_, random, elements);
   }
-  return Seal(std::move(image));
+  return Seal(std::move(pages));
 }
 
-Allocation TestBuffer::Seal(Allocation image) const {
-  mprotect(image.get(), total_bytes_, PROT_READ);
-  return image;
+TestBuffer::Image TestBuffer::Seal(Allocation pages) const {
+  mprotect(pages.get(), total_bytes_, PROT_READ);
+  return {.host = std::move(pages)};
+}
+
+void TestBuffer::Mirror(const Comparer& comparer) {
+  comparer_ = &comparer;
+  for (auto* images : {&initial_, &answers_}) {
+    for (Image& image : *images) {
+      image.mirror = device_.Allocate(total_bytes_);
+      device_.Upload(image.mirror.get(), {image.host.get(), total_bytes_});
+    }
+  }
+}
+
+bool TestBuffer::RepairMirrors() {
+  bool damaged = false;
+  for (const auto* images : {&initial_, &answers_}) {
+    for (const auto& [host, mirror] : *images) {
+      if (!mirror) continue;
+      device_.Download({seen_.get(), total_bytes_}, mirror.get());
+      if (std::memcmp(seen_.get(), host.get(), total_bytes_) == 0) continue;
+      device_.Upload(mirror.get(), {host.get(), total_bytes_});
+      damaged = true;
+      intact_ = false;
+    }
+  }
+  return damaged;
+}
+
+bool TestBuffer::AgreesWithMirror(int set) const {
+  Leeway leeway;
+  if (is_output() && is_dense()) {
+    leeway = {offset_, offset_ + layout_.bytes, absolute_tolerances_[set],
+              rule_.relative_tolerance()};
+  }
+  const Image& wanted = is_output() ? answers_[set] : initial_[set];
+  return comparer_->Agree(*layout_.dtype, memory_.get(), wanted.mirror.get(), total_bytes_, leeway);
 }
 
 void TestBuffer::Reset(int set) {
   if (loaded_set_ != set || !intact_) {
-    device_.Upload(memory_.get(), {initial_[set].get(), total_bytes_});
+    const auto& [host, mirror] = initial_[set];
+    mirror ? device_.Copy(memory_.get(), mirror.get(), total_bytes_)
+           : device_.Upload(memory_.get(), {host.get(), total_bytes_});
   }
   loaded_set_ = set;
   intact_ = false;
@@ -116,8 +167,12 @@ void TestBuffer::Rewind() {
 }
 
 void TestBuffer::CheckBounds(int set) {
-  device_.Download(seen_, memory_.get());
-  const std::byte* const before = initial_[set].get();
+  vouched_for_ = comparer_ != nullptr && AgreesWithMirror(set);
+  intact_ = vouched_for_ && !is_output();
+  if (vouched_for_) return;
+
+  device_.Download({seen_.get(), total_bytes_}, memory_.get());
+  const std::byte* const before = initial_[set].host.get();
   const auto require_unchanged = [&](size_t from, size_t to) {
     if (from >= to || std::memcmp(&seen_[from], before + from, to - from) == 0) return;
     const int64_t at = std::mismatch(before + from, before + to, &seen_[from]).first - before -
@@ -146,39 +201,59 @@ void TestBuffer::CheckBounds(int set) {
 void TestBuffer::LearnAnswer(int set) {
   CheckBounds(set);
   if (!is_output()) return;
-  Allocation answer = MapPages(total_bytes_);
-  std::ranges::copy(seen_, answer.get());
-  answers_.push_back(Seal(std::move(answer)));
-
-  double squares = 0;
-  int64_t position = 0, finite = 0;
-  layout_.ForEachElement([&](int64_t offset) {
-    const std::byte* element = &seen_[offset_ + offset];
-    const double value = layout_.dtype->Load(element);
-    if (std::isfinite(value)) {
-      squares += value * value;
-      ++finite;
-    } else if (IsPoison(element)) {
-      throw KernelError(v1::Failure::INCOMPLETE_OUTPUT,
-                        "left " + ElementName(position) + " unwritten");
-    }
-    ++position;
-  });
-  if (finite == 0 && position > 0 && set == 0) {
-    throw KernelError(v1::Failure::WRONG_RESULT,
-                      fmt::format("no element of '{}' is finite, so it can verify nothing", name_));
-  }
-  const double root_mean_square =
-      finite == 0 ? 0 : std::sqrt(squares / static_cast<double>(finite));
+  answers_.push_back(Seal(std::exchange(seen_, MapPages(total_bytes_))));
+  const double root_mean_square = RootMeanSquare(set);
   absolute_tolerances_.push_back(rule_.has_absolute_tolerance()
                                      ? rule_.absolute_tolerance()
                                      : rule_.relative_tolerance() * root_mean_square);
 }
 
+// Of the answer's finite elements. Throws if the reference did not make a usable answer.
+double TestBuffer::RootMeanSquare(int set) const {
+  struct Sums {
+    double squares = 0;
+    int64_t finite = 0;
+    Tally unwritten;
+  };
+  const int64_t elements = CountElements(layout_);
+  std::vector<Sums> parts(elements / BufferPart::kElements + 1);
+  ForEachPart(layout_, [&](const BufferPart& part) {
+    Sums sums;
+    int64_t position = part.first;
+    part.ForEachElement([&](int64_t offset) {
+      const std::byte* element = &answers_[set].host[offset_ + offset];
+      const double value = layout_.dtype->Load(element);
+      if (std::isfinite(value)) {
+        sums.squares += value * value;
+        ++sums.finite;
+      } else if (IsPoison(element)) {
+        sums.unwritten.Add(position, offset);
+      }
+      ++position;
+    });
+    parts[part.first / BufferPart::kElements] = sums;
+  });
+
+  Sums all;
+  for (const Sums& part : parts) {
+    if (part.unwritten.count > 0) {
+      throw KernelError(v1::Failure::INCOMPLETE_OUTPUT,
+                        "left " + ElementName(part.unwritten.position) + " unwritten");
+    }
+    all.squares += part.squares;
+    all.finite += part.finite;
+  }
+  if (all.finite == 0 && elements > 0 && set == 0) {
+    throw KernelError(v1::Failure::WRONG_RESULT,
+                      fmt::format("no element of '{}' is finite, so it can verify nothing", name_));
+  }
+  return all.finite == 0 ? 0 : std::sqrt(all.squares / static_cast<double>(all.finite));
+}
+
 void TestBuffer::CheckAnswer(int set) const {
-  if (!is_output()) return;
+  if (!is_output() || vouched_for_) return;
   const DType& dtype = *layout_.dtype;
-  const std::byte *got = &seen_[offset_], *want = answers_[set].get() + offset_;
+  const std::byte *got = &seen_[offset_], *want = answers_[set].host.get() + offset_;
   if (std::memcmp(got, want, layout_.bytes) == 0) return;
 
   const double absolute = absolute_tolerances_[set], relative = rule_.relative_tolerance();
@@ -193,7 +268,7 @@ void TestBuffer::CheckAnswer(int set) const {
     const bool poison = std::isnan(value) && IsPoison(got + offset);
     if (!exact && !poison && Agrees(value, dtype.Load(want + offset), absolute, relative)) return;
     const bool untouched =
-        SameBits(got + offset, initial_[set].get() + offset_ + offset, dtype.bytes);
+        SameBits(got + offset, initial_[set].host.get() + offset_ + offset, dtype.bytes);
     (untouched ? unwritten : wrong).Add(position, offset);
   });
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "runtime/layout.h"
+#include "tuner/worker/comparer.h"
 #include "warptune/internal/worker.pb.h"
 
 namespace warptune {
@@ -31,17 +32,31 @@ class TestBuffer {
   // After the reference has run on the set; sets are learnt in order.
   void LearnAnswer(int set);
 
+  // Once all are learnt, keeps copies of the inputs and answers on the GPU. Then a run that is
+  // right moves nothing to or from the host, which still judges any that the comparer doubts.
+  void Mirror(const Comparer& comparer);
+  size_t mirror_bytes() const { return (initial_.size() + answers_.size()) * total_bytes_; }
+
+  // Whether a stray write had reached those copies.
+  bool RepairMirrors();
+
   // After a candidate has run on the set.
   void CheckBounds(int set);
   void CheckAnswer(int set) const;
 
  private:
-  // An image is a host copy of the whole allocation. Once sealed, no stray write of a CPU kernel
-  // can change it.
-  Allocation MakeInitial(int set) const;
-  Allocation Seal(Allocation image) const;
+  // A copy of the whole allocation. The host's is sealed against the stray writes of CPU kernels.
+  struct Image {
+    Allocation host, mirror;
+  };
+
+  Image MakeInitial(int set) const;
+  Image Seal(Allocation pages) const;
+  double RootMeanSquare(int set) const;
+  bool AgreesWithMirror(int set) const;
 
   bool is_output() const { return kind_ != v1::Argument::IN; }
+  bool is_dense() const { return extents_.size() == 1; }
   bool IsPoison(const std::byte* element) const;
   std::string ElementName(int64_t position) const;
 
@@ -51,11 +66,13 @@ class TestBuffer {
   BufferLayout layout_;
   internal::BufferRule rule_;
   size_t offset_, total_bytes_;
-  std::vector<std::pair<int64_t, int64_t>> extents_;  // an output's runs of elements, in bytes
+  std::vector<std::pair<int64_t, int64_t>> extents_;  // the runs of elements, in bytes
   Allocation memory_, pristine_;
-  std::vector<Allocation> initial_, answers_;
+  std::vector<Image> initial_, answers_;
   std::vector<double> absolute_tolerances_;
-  std::vector<std::byte> seen_;  // the last download
+  Allocation seen_;  // the last download
+  const Comparer* comparer_ = nullptr;
+  bool vouched_for_ = false;  // whether the comparer passed the last run
   int loaded_set_ = -1;
   bool intact_ = false;  // whether the device is known to hold that set's initial image
 };
