@@ -115,6 +115,18 @@ TEST(StrategyTest, FindsTheFastestOfSeveralKernels) {
   EXPECT_LT(MeanBest("auto", Cube(16, 3), second, 70), 105);
 }
 
+TEST(StrategyTest, ReturnsToAKernelThatMayOnlyHaveMetASlowMoment) {
+  const auto trials_of_second = [](double behind) {
+    const Landscape time_of = [&](const Point& p) {
+      return (p.kernel ? behind : 1) * (1e5 + *Bowl(p));
+    };
+    const auto points = Drive(*MakeStrategy("auto", Cube(16, 2), 0), time_of, 90);
+    return std::ranges::count(points, 1, &Point::kernel);
+  };
+  EXPECT_GE(trials_of_second(1.5), 20);
+  EXPECT_LE(trials_of_second(3), 12);
+}
+
 TEST(StrategyTest, APriorSavesTrialsAndAMisleadingOneCostsFew) {
   const Landscape similar = [](const Point& p) { return *Bowl(p) * 7 + p.digits[0] * 25; };
   const Landscape opposite = [](const Point& p) { return 1e6 / *Bowl(p); };

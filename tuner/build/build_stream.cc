@@ -14,6 +14,14 @@ internal::Program BuiltPoint::program() const {
   return program;
 }
 
+bool IsCompiled(const Space& space, const Point& point, const BinaryCache& cache) {
+  try {
+    return cache.Has(PlanPoint(space, point).recipe.key);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 void BuildStream::Add(const Point& point) {
   Pending& entry = pending_.emplace_back(Pending{point});
   Recipe recipe;
@@ -57,6 +65,14 @@ std::optional<BuiltPoint> BuildStream::Next(const std::stop_token& stop, bool in
     }
   }
   return built;
+}
+
+std::vector<BuiltPoint> BuildStream::Finish(const std::stop_token& stop) {
+  std::vector<BuiltPoint> all;
+  while (pending() > 0) {
+    if (auto built = Next(stop, true)) all.push_back(std::move(*built));
+  }
+  return all;
 }
 
 }  // namespace warptune

@@ -4,6 +4,7 @@
 #include <list>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "tuner/build/compile_pool.h"
 
@@ -16,6 +17,9 @@ struct BuiltPoint {
 
   internal::Program program() const;
 };
+
+// False also for a point that cannot be planned.
+bool IsCompiled(const Space& space, const Point& point, const BinaryCache& cache);
 
 // Builds a space's points in the background, and hands each over as soon as it is done, so that a
 // slow compile holds up no other. Destruction cancels the rest.
@@ -40,6 +44,9 @@ class BuildStream {
   // The oldest of those that are done; nothing if none is within a moment. Throws Cancelled.
   // With `in_order`, only the oldest of all will do.
   std::optional<BuiltPoint> Next(const std::stop_token& stop, bool in_order = false);
+
+  // Waits for all, and returns them in the order of their adding.
+  std::vector<BuiltPoint> Finish(const std::stop_token& stop);
 
  private:
   struct Pending {

@@ -25,6 +25,10 @@ class Problem {
   // Those, and as its own entries what is known only at launch: the shape and callers' scalars.
   const Scope& scope() const { return scopes_->launch; }
 
+  // The work that it takes, or 0 if the template does not count it. Throws InvalidInput.
+  double Flops() const { return source_->flops ? source_->flops->EvaluateFloat(scope()) : 0; }
+  double Bytes() const { return source_->bytes ? source_->bytes->EvaluateFloat(scope()) : 0; }
+
  private:
   struct Scopes {
     Scope build;

@@ -36,12 +36,10 @@ std::vector<Ceiling> RunProbe(const Problem& problem, const Formula& work, Compi
   rig.Prepare();
 
   std::vector<Ceiling> ceilings(space.kernels().size());
-  while (builds.pending() > 0) {
-    const std::optional<BuiltPoint> built = builds.Next(stop);
-    if (!built) continue;
-    const internal::Reply reply = rig.Run(internal::Run::TRIAL, *built);
-    Ceiling& ceiling = ceilings[built->point.kernel];
-    ceiling.method = space.ToCandidate(built->point).kernel();
+  for (const BuiltPoint& built : builds.Finish(stop)) {
+    const internal::Reply reply = rig.Run(internal::Run::TRIAL, built);
+    Ceiling& ceiling = ceilings[built.point.kernel];
+    ceiling.method = space.ToCandidate(built.point).kernel();
     if (reply.has_timing()) {
       const double per_s = work.EvaluateFloat(problem.scope()) / reply.timing().min_us() * 1e6;
       ceiling.per_s = std::max(ceiling.per_s, per_s);

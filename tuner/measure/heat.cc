@@ -4,14 +4,14 @@
 #include <cmath>
 
 #include "tuner/measure/sampler.h"
+#include "tuner/search/strategy.h"
 
 namespace warptune {
 namespace {
 
-// A virtual machine can run 1.6 times slower for seconds, with no sign of it but the times.
-constexpr double kWithinReachRatio = 1.75;
 constexpr size_t kMostRunnersUp = 64;
-constexpr int kHeatRounds = 3;
+constexpr int kHeatRounds = 8;
+constexpr size_t kFewestInHeat = 6;
 constexpr double kHeatS = 2;
 constexpr size_t kMostPromoted = 3;
 
@@ -50,8 +50,17 @@ std::vector<BuiltPoint> RunHeat(Rig& rig, const BuiltPoint& leader,
     double& known_us = best_us.try_emplace(built.point, time_us).first->second;
     known_us = std::min(known_us, time_us);
   };
+  const auto keep_best = [&](size_t count) {
+    std::erase_if(runners_up,
+                  [&](const BuiltPoint& built) { return !best_us.contains(built.point); });
+    std::ranges::sort(runners_up, {},
+                      [&](const BuiltPoint& built) { return best_us[built.point]; });
+    runners_up.resize(std::min(runners_up.size(), count));
+  };
   const Stopwatch watch;
   for (int round = 0; round < kHeatRounds && !runners_up.empty(); ++round) {
+    // After two laps each, the slower half leaves with each round, and the close ones get the time.
+    if (round >= 2) keep_best(std::max(runners_up.size() / 2, kFewestInHeat));
     lap(leader);
     for (const BuiltPoint& built : runners_up) {
       if (watch.elapsed_s() < kHeatS) lap(built);
@@ -59,11 +68,10 @@ std::vector<BuiltPoint> RunHeat(Rig& rig, const BuiltPoint& leader,
     if (watch.elapsed_s() >= kHeatS) break;
   }
 
+  keep_best(kMostPromoted);
   std::erase_if(runners_up, [&](const BuiltPoint& built) {
-    return !best_us.contains(built.point) || best_us[built.point] >= best_us[leader.point];
+    return best_us[built.point] >= best_us[leader.point];
   });
-  std::ranges::sort(runners_up, {}, [&](const BuiltPoint& built) { return best_us[built.point]; });
-  runners_up.resize(std::min(runners_up.size(), kMostPromoted));
   return runners_up;
 }
 

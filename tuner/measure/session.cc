@@ -3,33 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <deque>
-#include <map>
 #include <set>
 
 #include "base/text.h"
 #include "tuner/measure/heat.h"
 #include "tuner/measure/lease.h"
+#include "tuner/measure/ledger.h"
 #include "tuner/measure/race.h"
 
 namespace warptune {
 namespace {
 
 constexpr size_t kFinalists = 4;
-constexpr size_t kCausesShown = 3;
-
-// Whether a failure says something of the candidate, and not just of the moment.
-bool StillHolds(const v1::Failure& failure, const v1::TuneRequest& request) {
-  switch (failure.kind()) {
-    case v1::Failure::OUT_OF_MEMORY:
-      return false;
-    case v1::Failure::TIMEOUT:
-      return failure.limit_s() >= request.timeout_s();
-    case v1::Failure::COMPILE_TIMEOUT:
-      return failure.limit_s() >= request.compile_timeout_s();
-    default:
-      return true;
-  }
-}
 
 class Session {
  public:
@@ -46,64 +31,38 @@ class Session {
             stop) {}
 
   v1::Race Run(const History& history) {
-    Recall(history);
+    if (history.race) incumbent_ = space_.Find(history.race->entrants(0).candidate());
+    ledger_.Recall(history, request_);
     if (!TryVeterans(history.veterans)) Search();
     // If every finalist fails in the race, the next best get their turn.
-    while (!Ranking().empty()) {
+    while (!ledger_.Ranking().empty()) {
       v1::Race race = Race(history);
       if (race.entrants_size() == 0) continue;
       Report("done");
       return race;
     }
     Report("done");
-    throw Failed("{}", FirstCauses());
+    throw Failed("{}", ledger_.FirstCauses());
   }
 
  private:
-  void Recall(const History& history) {
-    if (history.race) incumbent_ = space_.Find(history.race->entrants(0).candidate());
-    for (const v1::Trial& trial : history.trials) {
-      const auto point = space_.Find(trial.candidate());
-      if (!point || request_.retune()) continue;
-      trials_.erase(*point);
-      if (trial.has_timing() || StillHolds(trial.failure(), request_)) trials_[*point] = trial;
-    }
-    for (const v1::Quarantine& quarantine : history.quarantines) {
-      if (const auto point = space_.Find(quarantine.candidate())) {
-        *trials_[*point].mutable_failure() = quarantine.failure();
-      }
-    }
-    for (const auto& [point, trial] : trials_) Note(point, trial);
-    progress_.set_reused(trials_.size());
-  }
-
-  void Note(const Point& point, const v1::Trial& trial) {
-    if (trial.has_failure()) {
-      ++(*progress_.mutable_failures())[FailureName(trial.failure().kind())];
-      strategy_.Observe(point, std::nullopt);
-      return;
-    }
-    const double time_us = trial.timing().median_us();
-    if (progress_.best_us() == 0 || time_us < progress_.best_us()) progress_.set_best_us(time_us);
-    strategy_.Observe(point, time_us);
-  }
-
   // Gives each a trial, and the default too. Returns whether their winner passed.
   bool TryVeterans(const std::vector<v1::Candidate>& veterans) {
     champion_ = veterans.empty() ? std::nullopt : space_.Find(veterans.front());
     if (!champion_) return false;
     BuildStream builds(pool_, space_, request_.compile_timeout_s());
     const auto add = [&](const std::optional<Point>& point) {
-      if (point && !trials_.contains(*point) && started_.insert(*point).second) builds.Add(*point);
+      if (point && !ledger_.Has(*point) && started_.insert(*point).second) builds.Add(*point);
     };
     for (const v1::Candidate& veteran : veterans) add(space_.Find(veteran));
     add(default_);
     rig_.Prepare();
-    while (builds.pending() > 0) {
+    Report("measuring");
+    for (const BuiltPoint& built : builds.Finish(stop_)) {
+      Evaluate(built);
       Report("measuring");
-      if (const auto built = builds.Next(stop_)) Evaluate(*built);
     }
-    return trials_.at(*champion_).has_timing();
+    return !ledger_.HasFailed(*champion_);
   }
 
   // Good guesses go first, as they set a bar by which to cut losers short. A budget that is too
@@ -113,7 +72,7 @@ class Session {
     openers_.assign(defaults.begin(), defaults.end());
     if (default_) openers_.push_front(*default_);
     const std::optional<Point> favourite = strategy_.favourite();
-    if (favourite && budget > trials_.size() + defaults.size()) openers_.push_front(*favourite);
+    if (favourite && budget > ledger_.size() + defaults.size()) openers_.push_front(*favourite);
   }
 
   // Whether to choose another point now. A model chooses better the later it does, so it stays only
@@ -134,7 +93,7 @@ class Session {
         point = std::move(openers_.front());
         openers_.pop_front();
       }
-      if (!point || (!trials_.contains(*point) && started_.insert(*point).second)) return point;
+      if (!point || (!ledger_.Has(*point) && started_.insert(*point).second)) return point;
     }
   }
 
@@ -145,12 +104,12 @@ class Session {
     // Only a model's choices depend on the order of the outcomes.
     const bool in_order = request_.has_seed() && request_.strategy() == "auto";
     const auto out_of_time = [&] {
-      return request_.time_s() > 0 && watch_.elapsed_s() >= request_.time_s() && !trials_.empty();
+      return request_.time_s() > 0 && watch_.elapsed_s() >= request_.time_s() && ledger_.size() > 0;
     };
     while (!out_of_time()) {
       // A budget is there to be spent.
       progress_.set_converged(request_.budget() == 0 && strategy_.converged());
-      while (WantsMore(builds) && trials_.size() + builds.pending() < budget &&
+      while (WantsMore(builds) && ledger_.size() + builds.pending() < budget &&
              !progress_.converged()) {
         const std::optional<Point> point = NextPoint();
         if (!point) break;
@@ -158,7 +117,7 @@ class Session {
       }
       if (builds.pending() == 0) break;
       EstimateRemaining(
-          std::min(budget - trials_.size(), strategy_.remaining() + builds.pending()));
+          std::min(budget - ledger_.size(), strategy_.remaining() + builds.pending()));
       Report("searching");
       rig_.Prepare();
       if (const auto built = builds.Next(stop_, in_order)) Evaluate(*built);
@@ -168,8 +127,7 @@ class Session {
 
   void Evaluate(const BuiltPoint& built) {
     const internal::Reply reply = rig_.Run(internal::Run::TRIAL, built, progress_.best_us());
-    v1::Fact fact;
-    v1::Trial& trial = *fact.mutable_trial();
+    v1::Trial trial;
     *trial.mutable_candidate() = space_.ToCandidate(built.point);
     trial.set_compile_ms(built.build.compile_ms);
     if (reply.has_failure()) {
@@ -177,36 +135,22 @@ class Session {
     } else {
       *trial.mutable_timing() = reply.timing();
     }
-    listener_.fact(fact);
-    if (built.point == incumbent_ && trial.has_failure()) Quarantine(built.point, trial.failure());
-    progress_.set_evaluated(progress_.evaluated() + 1);
-    Note(built.point, trials_[built.point] = trial);
-  }
-
-  // The points that passed, fastest first.
-  std::vector<Point> Ranking() const {
-    std::vector<Point> points;
-    for (const auto& [point, trial] : trials_) {
-      if (trial.has_timing()) points.push_back(point);
+    ledger_.Record(built.point, trial);
+    if (built.point == incumbent_ && trial.has_failure()) {
+      ledger_.Quarantine(built.point, trial.failure());
     }
-    std::ranges::stable_sort(
-        points, {}, [&](const Point& point) { return trials_.at(point).timing().median_us(); });
-    return points;
   }
 
   v1::Race Race(const History& history) {
-    std::vector<Point> points = Ranking();
+    std::vector<Point> points = ledger_.Ranking();
     points.resize(std::min(points.size(), kFinalists));
     Lineup lineup{.incumbent = incumbent_ ? incumbent_ : champion_, .default_point = default_};
-    const auto has_failed = [&](const Point& point) {
-      return trials_.contains(point) && trials_.at(point).has_failure();
-    };
     for (const auto& point : {lineup.incumbent, default_}) {
-      if (point && !has_failed(*point) && std::ranges::count(points, *point) == 0) {
+      if (point && !ledger_.HasFailed(*point) && std::ranges::count(points, *point) == 0) {
         points.push_back(*point);
       }
     }
-    if (incumbent_ && !has_failed(*incumbent_) && !request_.retune() &&
+    if (incumbent_ && !ledger_.HasFailed(*incumbent_) && !request_.retune() &&
         HaveMet(points, *history.race)) {
       return *history.race;
     }
@@ -214,13 +158,17 @@ class Session {
     Report("racing");
     lineup.entrants = BuildAll(points);
     if (!space_.problem().device().emulated()) {
-      std::ranges::move(
-          RunHeat(rig_, lineup.entrants.front(), BuildAll(RunnersUp(Ranking(), points, trials_))),
-          std::back_inserter(lineup.entrants));
+      std::vector<Point> runners_up = RunnersUp(ledger_.Ranking(), points, ledger_.trials());
+      // Those whose trials came from elsewhere could take minutes to compile.
+      std::erase_if(runners_up,
+                    [&](const Point& point) { return !IsCompiled(space_, point, pool_.cache()); });
+      std::ranges::move(RunHeat(rig_, lineup.entrants.front(), BuildAll(runners_up)),
+                        std::back_inserter(lineup.entrants));
     }
     v1::Fact fact;
-    *fact.mutable_race() = RunRace(space_, rig_, lineup,
-                                   [&](const auto& point, const auto& why) { Drop(point, why); });
+    *fact.mutable_race() = RunRace(space_, rig_, lineup, [&](const auto& point, const auto& why) {
+      ledger_.Drop(point, why);
+    });
     if (fact.race().entrants_size() > 0) listener_.fact(fact);
     return fact.race();
   }
@@ -229,32 +177,13 @@ class Session {
     BuildStream builds(pool_, space_, request_.compile_timeout_s());
     for (const Point& point : points) builds.Add(point);
     rig_.Prepare();
-    std::vector<BuiltPoint> all;
-    while (builds.pending() > 0) {
-      if (auto built = builds.Next(stop_, true)) all.push_back(std::move(*built));
-    }
-    return all;
+    return builds.Finish(stop_);
   }
 
   bool HaveMet(const std::vector<Point>& points, const v1::Race& race) const {
     std::set<std::optional<Point>> raced;
     for (const auto& entrant : race.entrants()) raced.insert(space_.Find(entrant.candidate()));
     return std::ranges::all_of(points, [&](const Point& point) { return raced.contains(point); });
-  }
-
-  void Drop(const Point& point, const v1::Failure& failure) {
-    *trials_[point].mutable_failure() = failure;
-    ++(*progress_.mutable_failures())[FailureName(failure.kind())];
-    Quarantine(point, failure);
-  }
-
-  // A time-out or a lack of memory may be the moment's fault, so it condemns nothing.
-  void Quarantine(const Point& point, const v1::Failure& failure) {
-    if (!IsMisbehaviour(failure.kind())) return;
-    v1::Fact fact;
-    *fact.mutable_quarantine()->mutable_candidate() = space_.ToCandidate(point);
-    *fact.mutable_quarantine()->mutable_failure() = failure;
-    listener_.fact(fact);
   }
 
   void EstimateRemaining(size_t points_left) {
@@ -272,19 +201,6 @@ class Session {
     listener_.progress(progress_);
   }
 
-  std::string FirstCauses() const {
-    std::string text = fmt::format("none of the {} configurations tried is valid", trials_.size());
-    std::set<std::string> shown;
-    for (const auto& [point, trial] : trials_) {
-      if (shown.size() == kCausesShown) break;
-      if (!shown.insert(trial.failure().message()).second) continue;
-      text += fmt::format("\n  {}: {}: {}", FormatCandidate(space_.ToCandidate(point)),
-                          FailureName(trial.failure().kind()),
-                          Printable(Join(Split(trial.failure().message(), "\n"), "\n    "), 800));
-    }
-    return text;
-  }
-
   const Space& space_;
   Strategy& strategy_;
   const v1::TuneRequest& request_;
@@ -294,12 +210,12 @@ class Session {
   Rig rig_;
   const std::optional<Point> default_ = space_.Default();
   std::optional<Point> incumbent_;
-  std::optional<Point>
-      champion_;  // the veterans' winner, which holds the place if nobody else does
+  // The veterans' winner, which holds the place if nobody else does.
+  std::optional<Point> champion_;
   std::deque<Point> openers_;
   std::set<Point> started_;
-  std::map<Point, v1::Trial> trials_;
   v1::Progress progress_;
+  Ledger ledger_{space_, strategy_, listener_, progress_};
   Stopwatch watch_;
 };
 

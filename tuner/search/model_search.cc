@@ -32,6 +32,11 @@ constexpr Restlessness kColdRestlessness = {10, 2};
 constexpr Restlessness kWarmRestlessness = {15, 4};
 constexpr double kBoldMargin = 0.8;  // in units of cost
 
+// In a stalled cold search, one trial in so many goes to the least tried kernel that is within
+// reach. A model that has seen a few poor settings of a kernel, or a slow moment, would never
+// return to it.
+constexpr size_t kUnderdogPeriod = 4;
+
 // A compiled point is taken if it is among the best few, and promises this share of the best gain.
 constexpr size_t kCompiledChoices = 16;
 constexpr double kCompiledShare = 0.7;
@@ -167,9 +172,36 @@ class ModelSearch final : public Strategy {
 
     const auto [stall, period] = is_warm() ? kWarmRestlessness : kColdRestlessness;
     const bool bold = quiet_ >= stall && taken_.size() % period != 1;
+    const bool stalled = !is_warm() && quiet_ >= stall;
+    if (stalled && taken_.size() % kUnderdogPeriod == 0) {
+      if (auto point = BestOfUnderdog(scale.best())) return point;
+    }
     const std::vector<double> gains = Climb(scale.best() - (bold ? kBoldMargin : 0));
     if (gains.empty() || *std::ranges::max_element(gains) < 0) return std::nullopt;
     if (!bold) expected_gain_ = *std::ranges::max_element(gains) * scale.unit();
+    return pool_[Pick(gains)].point;
+  }
+
+  // Nothing if no other kernel has had more trials, or it has no candidate left.
+  std::optional<Point> BestOfUnderdog(double bar) {
+    std::map<uint32_t, size_t> trials;
+    for (const Point& point : taken_) ++trials[point.kernel];
+    const Observation &leader = observations_.front(), *underdog = &leader;
+    for (const Observation& seen : observations_) {
+      const bool in_reach = seen.time_us && seen.time_us < *leader.time_us * kWithinReachRatio;
+      if (in_reach && trials[seen.point.kernel] < trials[underdog->point.kernel]) underdog = &seen;
+    }
+    const auto has_more = [&](const auto& other) {
+      return other.second > trials.at(underdog->point.kernel);
+    };
+    if (std::ranges::none_of(trials, has_more)) return std::nullopt;
+
+    Expand(Enter(underdog->point));
+    std::vector<double> gains = Climb(bar);
+    for (size_t i = 0; i < gains.size(); ++i) {
+      if (pool_[i].point.kernel != underdog->point.kernel) gains[i] = -1;
+    }
+    if (*std::ranges::max_element(gains) < 0) return std::nullopt;
     return pool_[Pick(gains)].point;
   }
 

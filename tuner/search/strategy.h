@@ -9,6 +9,10 @@
 
 namespace warptune {
 
+// What trails the best by less than this may only have met a slow moment. A virtual machine can run
+// 1.6 times slower for seconds, with no sign of it but the times.
+inline constexpr double kWithinReachRatio = 1.75;
+
 // Decides what to try next. It sees only points and times, so it knows nothing of devices.
 // Several suggestions may be awaiting their outcomes, which come in any order. The same seed and
 // the same calls give the same suggestions.
