@@ -9,13 +9,16 @@
 namespace warptune {
 namespace {
 
-// Each has a page cache that grows with the file, so those of a burst of callers are not all kept.
-size_t MostIdleConnections() {
-  static const size_t most = std::max(8U, 2 * std::thread::hardware_concurrency());
-  return most;
-}
+// When no connection has changed hands for this long, their holders may be waiting for a writer,
+// or for a second connection. One more is opened then.
+constexpr std::chrono::milliseconds kStandstill(50);
 
 }  // namespace
+
+size_t Database::UsualConnections() {
+  static const size_t usual = std::max(8U, 2 * std::thread::hardware_concurrency());
+  return usual;
+}
 
 bool Database::Exists() const {
   std::error_code error;
@@ -23,25 +26,50 @@ bool Database::Exists() const {
 }
 
 Database::Loan Database::Borrow() {
-  std::unique_ptr<sql::Connection> connection;
-  if (const std::lock_guard lock(mutex_); !idle_.empty()) {
-    connection = std::move(idle_.back());
-    idle_.pop_back();
+  std::unique_ptr<sql::Connection> connection = AwaitTurn();
+  try {
+    if (!connection) connection = Open();
+  } catch (...) {
+    EndTurn(nullptr);
+    throw;
   }
-  if (!connection) {
-    CreateDirectories(path_.parent_path());
-    if (!log_checked_) sql::RequireWholeLog(path_);
-    log_checked_ = true;
-    connection = std::make_unique<sql::Connection>(path_, health_);
-    Migrate(*connection);
-    connection->HoldToVersion(std::ssize(Migrations()));
-  }
-  if (connection->frozen()) return connection;
   return {connection.release(), [this](sql::Connection* returned) {
-            std::unique_ptr<sql::Connection> spare(returned);
-            const std::lock_guard lock(mutex_);
-            if (idle_.size() < MostIdleConnections()) idle_.push_back(std::move(spare));
+            EndTurn(std::unique_ptr<sql::Connection>(returned));
           }};
+}
+
+std::unique_ptr<sql::Connection> Database::AwaitTurn() {
+  std::unique_lock lock(mutex_);
+  while (idle_.empty() && lent_ >= UsualConnections() && Clock::now() < moved_at_ + kStandstill) {
+    returned_.wait_until(lock, moved_at_ + kStandstill);
+  }
+  ++lent_;
+  moved_at_ = Clock::now();
+  if (idle_.empty()) return nullptr;
+  std::unique_ptr<sql::Connection> connection = std::move(idle_.back());
+  idle_.pop_back();
+  return connection;
+}
+
+void Database::EndTurn(std::unique_ptr<sql::Connection> connection) {
+  if (connection) connection->ShedCache();
+  const std::lock_guard lock(mutex_);
+  --lent_;
+  moved_at_ = Clock::now();
+  if (connection && !connection->frozen() && idle_.size() < UsualConnections()) {
+    idle_.push_back(std::move(connection));
+  }
+  returned_.notify_one();
+}
+
+std::unique_ptr<sql::Connection> Database::Open() {
+  CreateDirectories(path_.parent_path());
+  if (!log_checked_) sql::RequireWholeLog(path_);
+  log_checked_ = true;
+  auto connection = std::make_unique<sql::Connection>(path_, health_);
+  Migrate(*connection);
+  connection->HoldToVersion(std::ssize(Migrations()));
+  return connection;
 }
 
 void Database::RefuseCorruptRecord() const {

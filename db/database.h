@@ -1,5 +1,7 @@
 #pragma once
 
+#include <chrono>
+#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -17,6 +19,10 @@ class Database {
   using Loan = std::shared_ptr<sql::Connection>;
 
   explicit Database(fs::path path) : path_(std::move(path)) {}
+
+  // A crowd of callers shares this many. Closing one would not free its descriptor, which SQLite
+  // keeps for as long as another is open.
+  static size_t UsualConnections();
 
   const fs::path& path() const { return path_; }
 
@@ -38,11 +44,21 @@ class Database {
   [[noreturn]] void RefuseCorruptRecord() const;
 
  private:
+  using Clock = std::chrono::steady_clock;
+
+  // Returns an idle connection, or null if the caller is to open one.
+  std::unique_ptr<sql::Connection> AwaitTurn();
+  void EndTurn(std::unique_ptr<sql::Connection> connection);
+  std::unique_ptr<sql::Connection> Open();
+
   fs::path path_;
   std::shared_ptr<sql::Health> health_ = std::make_shared<sql::Health>();
   std::atomic<bool> log_checked_ = false;
   std::mutex mutex_;
   std::vector<std::unique_ptr<sql::Connection>> idle_;
+  size_t lent_ = 0;
+  Clock::time_point moved_at_;  // when a connection was last lent or returned
+  std::condition_variable returned_;
 };
 
 }  // namespace warptune

@@ -139,6 +139,13 @@ void Connection::Execute(const std::string& sql) {
   Check(sqlite3_exec(handle_.get(), sql.c_str(), nullptr, nullptr, nullptr));
 }
 
+void Connection::ShedCache() {
+  constexpr int kKeptBytes = 128 << 10;
+  int used = 0, most = 0;
+  sqlite3_db_status(handle_.get(), SQLITE_DBSTATUS_CACHE_USED, &used, &most, 0);
+  if (used > kKeptBytes) sqlite3_db_release_memory(handle_.get());
+}
+
 int64_t Connection::last_rowid() const { return sqlite3_last_insert_rowid(handle_.get()); }
 
 int64_t Connection::changes() const { return sqlite3_changes64(handle_.get()); }

@@ -117,6 +117,9 @@ class Connection {
   // Throws if the file is damaged. The first call reads all of it, unless it is large.
   void RequireWritable();
 
+  // Frees the cached pages, unless they are few. Any other connection's commit voids them anyway.
+  void ShedCache();
+
   // From now on, it commits nothing if another program has changed the schema's version.
   void HoldToVersion(int64_t version) { version_ = version; }
 

@@ -1,5 +1,9 @@
 #include "db/store.h"
 
+#include <sqlite3.h>
+
+#include <latch>
+#include <set>
 #include <thread>
 
 #include "base/random.h"
@@ -74,6 +78,43 @@ TEST_F(StoreTest, ReadsWhileAnotherWrites) {
   sql::Connection writer(path_);
   writer.Execute("BEGIN EXCLUSIVE; DELETE FROM facts");
   EXPECT_EQ(store.Facts("key", FactKind::kTiming).size(), 1);
+}
+
+TEST_F(StoreTest, ACrowdOfReadersSharesAFewConnections) {
+  const auto crowd = static_cast<ptrdiff_t>(16 * Database::UsualConnections());
+  const auto descriptors = [] { return std::ranges::distance(fs::directory_iterator("/dev/fd")); };
+  Database database(path_);
+  database.Borrow();
+  const auto before = descriptors();
+  {
+    std::latch ready(crowd);
+    std::vector<std::jthread> readers(crowd);
+    for (std::jthread& reader : readers) {
+      reader = std::jthread([&] {
+        ready.arrive_and_wait();
+        const Database::Loan connection = database.Borrow();
+        std::this_thread::sleep_for(std::chrono::milliseconds(20));
+      });
+    }
+  }
+  EXPECT_LT(descriptors() - before, crowd / 3);
+}
+
+TEST_F(StoreTest, ConnectionsThatAreNeverReturnedHoldUpNobody) {
+  Database database(path_);
+  std::set<Database::Loan> held;
+  const size_t many = 3 + Database::UsualConnections();
+  for (size_t i = 0; i < many; ++i) held.insert(database.Borrow());
+  EXPECT_EQ(held.size(), many);
+}
+
+TEST_F(StoreTest, AnIdleConnectionDoesNotKeepWhatItHasRead) {
+  Database database(path_);
+  database.Borrow()->Execute("CREATE TABLE bulk AS SELECT zeroblob(1500000) AS body");
+  const int64_t before = sqlite3_memory_used();
+  Database reader(path_);
+  EXPECT_EQ(reader.Borrow()->QueryInteger("SELECT length(hex(body)) FROM bulk"), 3'000'000);
+  EXPECT_LT(sqlite3_memory_used() - before, 500'000);
 }
 
 TEST_F(StoreTest, MigratesWhollyOrNotAtAll) {
