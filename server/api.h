@@ -6,11 +6,13 @@
 
 namespace warptune {
 
-// X(name) for each method that takes nameRequest and returns nameResponse.
+// X(name) for each method that takes nameRequest and returns nameResponse: those that never wait
+// for tuning, and all.
 // clang-format off
-#define WARPTUNE_UNARY_METHODS(X)                                            \
-  X(Lookup) X(LookupBatch) X(Describe) X(GetBinary) X(ListJobs) X(CancelJob) \
-  X(ListDevices) X(ListTemplates) X(ListResults) X(ListMisses) X(Explain)
+#define WARPTUNE_PROMPT_METHODS(X)                                                  \
+  X(Describe) X(GetBinary) X(ListJobs) X(CancelJob) X(ListDevices) X(ListTemplates) \
+  X(ListResults) X(ListMisses) X(Explain)
+#define WARPTUNE_UNARY_METHODS(X) X(Lookup) X(LookupBatch) WARPTUNE_PROMPT_METHODS(X)
 // clang-format on
 
 // The warptune.v1 service as C++ sees it, in this process or through a daemon. Errors are thrown.

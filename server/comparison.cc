@@ -4,6 +4,8 @@
 #include <cmath>
 #include <map>
 
+#include "server/query.h"
+#include "server/standings.h"
 #include "tuner/manifest/problem.h"
 
 namespace warptune {
@@ -17,8 +19,7 @@ bool HasOneDevice(const std::vector<v1::Result>& results) {
 
 // A CPU and a GPU have other default cache modes, and what each was tuned with by default pairs up.
 std::string PairingKey(v1::Context context, bool by_device) {
-  const v1::CacheMode usual = context.device_key().starts_with("cpu/") ? v1::WARM : v1::COLD;
-  if (context.problem().cache() == usual) context.mutable_problem()->clear_cache();
+  if (HasUsualCache(context)) context.mutable_problem()->clear_cache();
   if (!by_device) context.clear_device_key();
   context.clear_toolchain();
   return ContextKey(context);
@@ -29,7 +30,7 @@ std::map<std::string, const v1::Result*> LatestByKey(const std::vector<v1::Resul
   std::map<std::string, const v1::Result*> latest;
   for (const v1::Result& result : results) {
     const v1::Result*& kept = latest[PairingKey(result.context(), by_device)];
-    if (kept == nullptr || result.raced_unix_ms() > kept->raced_unix_ms()) kept = &result;
+    if (kept == nullptr || IsLater(result, *kept)) kept = &result;
   }
   return latest;
 }

@@ -1,5 +1,6 @@
 #include "server/query.h"
 
+#include "runtime/outline.h"
 #include "runtime/value.h"
 
 namespace warptune {
@@ -24,6 +25,11 @@ std::optional<v1::Query> QueryOf(const v1::Miss& miss, bool installed) {
   v1::Query query = QueryOf(miss.context());
   if (!miss.template_path().empty()) query.set_template_name(miss.template_path());
   return query;
+}
+
+bool HasUsualCache(const v1::Context& context) {
+  const std::string_view key = context.device_key();
+  return context.problem().cache() == UsualCacheMode(key.substr(0, key.find('/')));
 }
 
 }  // namespace warptune

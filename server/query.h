@@ -13,4 +13,7 @@ v1::Query QueryOf(const v1::Context& context);
 // not `installed`: the name can be another node's word, and would be opened as a path.
 std::optional<v1::Query> QueryOf(const v1::Miss& miss, bool installed);
 
+// Whether its cache mode is the one that a query gets by default on that kind of device.
+bool HasUsualCache(const v1::Context& context);
+
 }  // namespace warptune

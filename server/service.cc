@@ -27,12 +27,16 @@ void Service::Shutdown() {
 }
 
 v1::LookupResponse Service::Lookup(const v1::LookupRequest& request) {
+  return Lookup(request, [] { return true; });
+}
+
+v1::LookupResponse Service::Lookup(const v1::LookupRequest& request, const Presence& present) {
   std::shared_ptr<const Answer> answer = lookups_.Find(request.query());
   if (request.wait() && !answer->exact()) {
     v1::TuneRequest tuning;
     *tuning.mutable_query() = request.query();
     tuning.mutable_query()->clear_scalars();
-    Tune(tuning, [](const v1::Job&) { return true; });
+    Tune(tuning, [&](const v1::Job&) { return present(); });
     answer = lookups_.Find(request.query());
   }
   if (!answer->exact()) {
@@ -44,6 +48,11 @@ v1::LookupResponse Service::Lookup(const v1::LookupRequest& request) {
 }
 
 v1::LookupBatchResponse Service::LookupBatch(const v1::LookupBatchRequest& request) {
+  return LookupBatch(request, [] { return true; });
+}
+
+v1::LookupBatchResponse Service::LookupBatch(const v1::LookupBatchRequest& request,
+                                             const Presence& present) {
   constexpr int kMaxRequests = 1000;
   if (request.requests_size() > kMaxRequests) {
     throw InvalidInput("a batch holds at most {} lookups, not {}", kMaxRequests,
@@ -53,8 +62,9 @@ v1::LookupBatchResponse Service::LookupBatch(const v1::LookupBatchRequest& reque
   for (const v1::LookupRequest& each : request.requests()) {
     v1::LookupBatchResponse::Answer& answer = *response.add_answers();
     try {
-      *answer.mutable_response() = Lookup(each);
+      *answer.mutable_response() = Lookup(each, present);
     } catch (const Error& error) {
+      if (!present()) throw;  // or else each of the rest would start a job
       answer.set_error(Printable(error.what()));
     }
   }
@@ -116,7 +126,7 @@ v1::GetBinaryResponse Service::GetBinary(const v1::GetBinaryRequest& request) {
 void Service::Tune(const v1::TuneRequest& request, const JobObserver& observer) {
   const auto job = std::make_shared<TuningJob>(lookups_.Resolve(request.query()), request);
   const auto work = [this, job](const JobQueue::Report& report, const std::stop_token& stop) {
-    return job->Run(store_, workshop_.pool, report, stop);
+    return job->Run(store_, lookups_, workshop_.pool, report, stop);
   };
   jobs_.Run(job->Key(), job->Describe(), work, observer);
 }

@@ -17,6 +17,9 @@ namespace warptune {
 // The service itself, for one home. It knows nothing of gRPC. Thread-safe.
 class Service final : public Api {
  public:
+  // Whether the caller is still there.
+  using Presence = std::function<bool()>;
+
   explicit Service(const Home& home, WorkerProgram program = {}, fs::path installed_templates = {})
       : store_(home.database()),
         workshop_(home, std::move(program)),
@@ -44,6 +47,12 @@ class Service final : public Api {
 #undef X
   void Tune(const v1::TuneRequest& request, const JobObserver& observer) override;
   void Watch(const v1::WatchRequest& request, const Watcher& watcher) override;
+
+  // For a caller that can hang up. One that does so while it waits for tuning leaves the job, as it
+  // would by hanging up on Tune.
+  v1::LookupResponse Lookup(const v1::LookupRequest& request, const Presence& present);
+  v1::LookupBatchResponse LookupBatch(const v1::LookupBatchRequest& request,
+                                      const Presence& present);
 
  private:
   Store store_;

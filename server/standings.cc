@@ -47,8 +47,7 @@ Standings::Standings(std::vector<v1::Fact> facts) {
   }
 }
 
-const v1::Race* Standings::Deciding(
-    const std::function<bool(const v1::Candidate&)>& servable) const {
+const v1::Race* Standings::Deciding(const Test& servable) const {
   std::multimap<RaceId, const v1::Fact*> by_id;  // A restored home can use an id again.
   std::vector<const v1::Fact*> counting;
   for (const v1::Fact& fact : races_) {
@@ -71,6 +70,16 @@ const v1::Race* Standings::Deciding(
   }
   std::erase_if(counting, [&](const auto* fact) { return superseded.contains(IdOf(fact->id())); });
   return counting.empty() ? nullptr : &std::ranges::max(counting, {}, Merit)->race();
+}
+
+const v1::Race* Standings::Deciding() const {
+  return Deciding([](const v1::Candidate&) { return true; });
+}
+
+Standings::Decision Standings::DecidingOrStale(const Test& current) const {
+  if (const v1::Race* race = Deciding(current)) return {race};
+  const v1::Race* race = Deciding();
+  return {race, race != nullptr};
 }
 
 const v1::Fact& Standings::FactOf(const v1::Race& race) const {
@@ -116,7 +125,7 @@ const v1::Failure* Standings::FailureOf(const v1::Candidate& candidate) const {
 }
 
 std::optional<v1::Result> Standings::StoredResult(const v1::Context& context) const {
-  const v1::Race* race = Deciding([](const v1::Candidate&) { return true; });
+  const v1::Race* race = Deciding();
   if (race == nullptr) return std::nullopt;
   return ResultOf(context, FactOf(*race));
 }
@@ -138,6 +147,13 @@ v1::Result ResultOf(const v1::Context& context, const v1::Fact& fact) {
   v1::Result result = ResultOf(context, fact.race());
   result.set_raced_unix_ms(fact.recorded_unix_ms());
   return result;
+}
+
+bool IsLater(const v1::Result& result, const v1::Result& other) {
+  const auto rank = [](const v1::Result& each) {
+    return std::pair(each.raced_unix_ms(), std::string_view(each.context().toolchain()));
+  };
+  return rank(result) > rank(other);
 }
 
 }  // namespace warptune

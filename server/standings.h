@@ -15,12 +15,25 @@ namespace warptune {
 // matter, so nodes that have the same facts agree.
 class Standings {
  public:
+  using Test = std::function<bool(const v1::Candidate&)>;
+
+  struct Decision {
+    const v1::Race* race = nullptr;
+    bool stale = false;
+  };
+
   explicit Standings(std::vector<v1::Fact> facts);
 
   // The race that decides, or null. Races count if their winner is `servable` and not quarantined.
   // Of those that no other one supersedes, the greatest gain over the default decides, and then the
   // digest: times from different races are never compared.
-  const v1::Race* Deciding(const std::function<bool(const v1::Candidate&)>& servable) const;
+  const v1::Race* Deciding(const Test& servable) const;
+
+  // The same, whatever has become of the winners' kernels.
+  const v1::Race* Deciding() const;
+
+  // The race that decides among those whose winner is `current`; else, as stale, among all.
+  Decision DecidingOrStale(const Test& current) const;
 
   // All the races, in the order in which they were given.
   const std::vector<v1::Fact>& races() const { return races_; }
@@ -59,5 +72,8 @@ v1::Result ResultOf(const v1::Context& context, const v1::Race& race);
 
 // The same for a race's fact, which also has its date.
 v1::Result ResultOf(const v1::Context& context, const v1::Fact& fact);
+
+// Of one problem's results with several toolchains, the latest stands for them all.
+bool IsLater(const v1::Result& result, const v1::Result& other);
 
 }  // namespace warptune

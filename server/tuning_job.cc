@@ -30,24 +30,22 @@ v1::TuneRequest WithTemplatesSearch(v1::TuneRequest request, const Space& space)
 }
 
 // The race that decided the problem on this device most lately, with any toolchain or source.
-std::optional<v1::Race> LatestRace(const v1::Context& here, Store& store) {
-  const std::string key = ContextKey(here);
-  std::optional<v1::Fact> latest;
-  for (auto& [their_key, there] : ContextsRaced(store.database(), here.template_name())) {
-    there.set_toolchain(here.toolchain());
-    if (ContextKey(there) != key) continue;
-    const Standings standings(store.Facts(their_key, FactKind::kRace | FactKind::kQuarantine));
-    const v1::Race* race = standings.Deciding([](const v1::Candidate&) { return true; });
-    if (race == nullptr) continue;
-    const v1::Fact& fact = standings.FactOf(*race);
-    if (!latest || fact.recorded_unix_ms() > latest->recorded_unix_ms()) latest = fact;
+std::optional<v1::Race> LatestRace(const v1::Context& here, Store& store, Lookups& lookups) {
+  std::optional<v1::Race> race;
+  v1::Result latest;
+  for (const v1::Context& there : lookups.WithEachToolchain(here)) {
+    const Standings theirs(store.Facts(ContextKey(there), FactKind::kRace | FactKind::kQuarantine));
+    std::optional<v1::Result> result = theirs.StoredResult(there);
+    if (!result || (race && !IsLater(*result, latest))) continue;
+    latest = *std::move(result);
+    race = *theirs.Deciding();
   }
-  return latest ? std::optional(latest->race()) : std::nullopt;
+  return race;
 }
 
 std::vector<v1::Candidate> Veterans(std::optional<v1::Race> race, const Problem& problem,
-                                    Store& store) {
-  if (!race) race = LatestRace(problem.context(), store);
+                                    Store& store, Lookups& lookups) {
+  if (!race) race = LatestRace(problem.context(), store, lookups);
   std::vector<v1::Candidate> veterans;
   if (!race) return veterans;
   for (const v1::Race::Entrant& entrant : race->entrants()) {
@@ -95,23 +93,19 @@ Hints TuningJob::GatherHints(Store& store, const BinaryCache& cache) const {
   if (request_.has_seed()) return hints;
   hints.is_compiled = [this, &cache, known = std::map<Point, bool>()](const Point& point) mutable {
     const auto [entry, fresh] = known.try_emplace(point);
-    try {
-      if (fresh) entry->second = cache.Has(PlanPoint(space_, point).recipe.key);
-    } catch (const Error&) {
-      return false;  // If it is chosen all the same, its trial records why it fails.
-    }
+    if (fresh) entry->second = IsCompiled(space_, point, cache);
     return entry->second;
   };
   return hints;
 }
 
-v1::Result TuningJob::Run(Store& store, CompilePool& pool, const JobQueue::Report& report,
-                          const std::stop_token& stop) {
+v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
+                          const JobQueue::Report& report, const std::stop_token& stop) {
   const v1::Context& context = problem_.context();
   const std::string key = ContextKey(context);
   const Template& source = problem_.source();
-  const double flops = source.flops ? source.flops->EvaluateFloat(problem_.scope()) : 0;
-  const double bytes = source.bytes ? source.bytes->EvaluateFloat(problem_.scope()) : 0;
+  const double flops = problem_.Flops();
+  const double bytes = problem_.Bytes();
   std::vector<v1::FactId> earlier_races;
 
   const auto read_history = [&] {
@@ -127,7 +121,7 @@ v1::Result TuningJob::Run(Store& store, CompilePool& pool, const JobQueue::Repor
         standings.Deciding([&](const auto& winner) { return space_.Find(winner).has_value(); });
     if (deciding != nullptr) history.race = *deciding;
     earlier_races = standings.Heads();
-    if (request_.rerace()) history.veterans = Veterans(history.race, problem_, store);
+    if (request_.rerace()) history.veterans = Veterans(history.race, problem_, store, lookups);
     return history;
   };
   const auto record = [&](v1::Fact fact) {

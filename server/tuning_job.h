@@ -5,6 +5,7 @@
 
 #include "db/store.h"
 #include "server/job_queue.h"
+#include "server/lookup/lookup.h"
 #include "tuner/measure/session.h"
 
 namespace warptune {
@@ -21,7 +22,7 @@ class TuningJob {
 
   v1::Job Describe() const;
 
-  v1::Result Run(Store& store, CompilePool& pool, const JobQueue::Report& report,
+  v1::Result Run(Store& store, Lookups& lookups, CompilePool& pool, const JobQueue::Report& report,
                  const std::stop_token& stop);
 
  private:

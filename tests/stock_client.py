@@ -15,7 +15,8 @@ def methods_of(channel):
     return {m.name: m for name in ours for m in pool.FindServiceByName(name).methods}
 
 
-def call(channel, method, fields, metadata=()):
+def prepare(channel, method, fields):
+    """The method's stub, and its request."""
     request = message_factory.GetMessageClass(method.input_type)(**fields)
     kind = channel.unary_stream if method.server_streaming else channel.unary_unary
     stub = kind(
@@ -23,6 +24,11 @@ def call(channel, method, fields, metadata=()):
         type(request).SerializeToString,
         message_factory.GetMessageClass(method.output_type).FromString,
     )
+    return stub, request
+
+
+def call(channel, method, fields, metadata=()):
+    stub, request = prepare(channel, method, fields)
     return stub(request, timeout=120, metadata=metadata)
 
 
@@ -33,6 +39,11 @@ class Client:
 
     def call(self, name, **fields):
         return call(self.channel, self.methods[name], fields)
+
+    def start(self, name, **fields):
+        """A unary call's future."""
+        stub, request = prepare(self.channel, self.methods[name], fields)
+        return stub.future(request)
 
 
 def name_of(message, field):

@@ -1,6 +1,8 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/query.h"
+#include "server/staleness.h"
 #include "tuner/formats/t1.h"
 #include "tuner/search/space.h"
 
@@ -84,18 +86,28 @@ int RunMisses(const Invocation& call) {
 int RunResults(const Invocation& call) {
   v1::ListResultsRequest request;
   request.set_template_name(StoredName(call));
+  const std::unique_ptr<Api> api = OpenApi();
+  Staleness staleness(*api);
+  if (call.Has("TEMPLATE")) {
+    staleness.AddTemplate(request.template_name(), TemplateArgument(call.Text("TEMPLATE")));
+  }
   return PrintListing(
-      call, "results", OpenApi()->ListResults(request).results(),
+      call, "results", api->ListResults(request).results(),
       {"PROBLEM", "DEVICE", "CACHE", "TIME", "GAIN", "WINNER"},
-      [](const v1::Result& result) { return ToJson(result); },
-      [](const v1::Result& result) {
+      [&](const v1::Result& result) {
+        Json object = ToJson(result);
+        object["stale"] = staleness.IsStale(result);
+        return object;
+      },
+      [&](const v1::Result& result) {
         const double gain = result.default_time_us() / result.timing().median_us();
-        return Row{FormatProblem(result.context()),
-                   result.context().device_key(),
-                   Lower(v1::CacheMode_Name(result.context().problem().cache())),
-                   FormatTime(result.timing().median_us()),
-                   gain > 0 ? fmt::format("{:.2f}x", gain) : "-",
-                   FormatCandidate(result.candidate())};
+        return Row{
+            FormatProblem(result.context()),
+            result.context().device_key(),
+            Lower(v1::CacheMode_Name(result.context().problem().cache())),
+            FormatTime(result.timing().median_us()),
+            gain > 0 ? fmt::format("{:.2f}x", gain) : "-",
+            (staleness.IsStale(result) ? "(stale) " : "") + FormatCandidate(result.candidate())};
       });
 }
 
@@ -149,7 +161,7 @@ Command TemplatesCommand() {
 
 Command ResultsCommand() {
   return {"results",
-          "List the stored winners",
+          "List the stored winners, and mark those that are stale",
           "gemm",
           {{"TEMPLATE", "", "Only this template's"}},
           RunResults};

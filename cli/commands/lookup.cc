@@ -10,7 +10,7 @@ int RunLookup(const Invocation& call) {
   request.mutable_query()->set_device(call.Text("--device"));
   const std::unique_ptr<Api> api = OpenApi();
   v1::LookupResponse found = api->Lookup(request);
-  // The request's own `wait` could not be interrupted.
+  // The request's own `wait` has no observer by which to interrupt it.
   if (call.Has("--wait") && found.match() != v1::LookupResponse::EXACT) {
     v1::TuneRequest tuning;
     *tuning.mutable_query() = request.query();

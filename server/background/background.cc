@@ -177,7 +177,7 @@ class Background::Station {
         report(progress);
         if (polite && progress.phase() != "done") lookout->Glance(stop);
       };
-      return job->Run(parts.store, parts.pool, report_and_glance, stop);
+      return job->Run(parts.store, parts.lookups, parts.pool, report_and_glance, stop);
     };
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -27,6 +28,14 @@ BackgroundOptions BackgroundOptionsOf(const DaemonConfig& config) {
   BackgroundOptions options{ParseMissPolicy(config.misses)};
   if (config.idle_after_s) options.idle_after_s = *config.idle_after_s;
   return options;
+}
+
+// Calls run on many short-lived threads, for which glibc would make eight arenas a core. What
+// outlives a call pins pages in each in turn, so they would all creep up to several times what is
+// in use.
+void BoundArenas() {
+  constexpr int kMostArenas = 4;
+  if (std::getenv("MALLOC_ARENA_MAX") == nullptr) mallopt(M_ARENA_MAX, kMostArenas);
 }
 
 class Daemon {
@@ -148,8 +157,7 @@ class Daemon {
     log_.Write(Log::kError, "a token file grants nothing", {{"error", token_fault_}});
   }
 
-  // Calls run on many threads, and each of the allocator's arenas would keep the most that it ever
-  // held, so the daemon would seem to grow for hours.
+  // The allocator would keep what a burst of calls took.
   void ReturnFreeMemory() {
     constexpr double kEveryS = 5;
     if (since_trim_.elapsed_s() < kEveryS) return;
@@ -200,6 +208,7 @@ void CheckConfig(const DaemonConfig& config) {
 }
 
 void Serve(const Home& home, const DaemonConfig& config, const std::stop_token& stop) {
+  BoundArenas();
   CheckConfig(config);
   const UniqueFd home_claim = ClaimAlone(home.state / "daemon.lock", home.state);
   const fs::path& shared = config.shared_socket;

@@ -3,7 +3,6 @@
 #include <chrono>
 #include <memory>
 
-#include "server/api.h"
 #include "server/catalog.h"
 #include "server/daemon/activity.h"
 #include "server/daemon/keyring.h"
@@ -13,10 +12,11 @@
 namespace warptune {
 
 class Hub;
+class Service;
 
 // What all listeners share. It must outlive them.
 struct Backstage {
-  Api& api;
+  Service& service;
   Hub& hub;
   Catalog& catalog;
   const DaemonConfig& config;

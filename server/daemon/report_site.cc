@@ -9,6 +9,7 @@
 #include "server/pages/document.h"
 #include "server/pages/report.h"
 #include "server/pages/surveyor.h"
+#include "server/service.h"
 
 namespace warptune {
 namespace {
@@ -53,7 +54,7 @@ class Site {
   Site(const Backstage& parts, const Home& home, Store& store)
       : parts_(parts),
         surveyor_(home, ParseMissPolicy(parts.config.misses)),
-        report_({parts.api, &parts.api, store, pages::InstalledTemplates(parts.catalog),
+        report_({parts.service, &parts.service, store, pages::InstalledTemplates(parts.catalog),
                  pages::CeilingShelf(home),
                  [this](const v1::Device& device) { return surveyor_.Request(device); }}) {}
 

@@ -3,6 +3,7 @@
 
 #include "server/daemon/reception.h"
 #include "server/fleet/hub.h"
+#include "server/service.h"
 #include "warptune/v1/fleet.grpc.pb.h"
 #include "warptune/v1/service.grpc.pb.h"
 
@@ -11,32 +12,56 @@ namespace warptune {
 class WarptuneService final : public v1::Warptune::Service {
  public:
   WarptuneService(const Backstage& parts, Reception& reception)
-      : api_(parts.api), metrics_(parts.metrics), reception_(reception) {}
+      : service_(parts.service), metrics_(parts.metrics), reception_(reception) {}
 
-#define X(name)                                                                     \
-  grpc::Status name(grpc::ServerContext* context, const v1::name##Request* request, \
-                    v1::name##Response* response) override {                        \
-    return reception_.Handle(#name, *context, *request, [&](const Caller&) {        \
-      *response = api_.name(*request);                                              \
-      metrics_.CountAnswer(*response);                                              \
-    });                                                                             \
+#define X(name)                                                                                  \
+  grpc::Status name(grpc::ServerContext* context, const v1::name##Request* request,              \
+                    v1::name##Response* response) override {                                     \
+    return Reply(#name, *context, *request, *response, [&] { return service_.name(*request); }); \
   }
-  WARPTUNE_UNARY_METHODS(X)
+  WARPTUNE_PROMPT_METHODS(X)
 #undef X
+
+  grpc::Status Lookup(grpc::ServerContext* context, const v1::LookupRequest* request,
+                      v1::LookupResponse* response) override {
+    return Reply("Lookup", *context, *request, *response,
+                 [&] { return service_.Lookup(*request, PresenceOf(context)); });
+  }
+
+  grpc::Status LookupBatch(grpc::ServerContext* context, const v1::LookupBatchRequest* request,
+                           v1::LookupBatchResponse* response) override {
+    return Reply("LookupBatch", *context, *request, *response,
+                 [&] { return service_.LookupBatch(*request, PresenceOf(context)); });
+  }
 
   grpc::Status Tune(grpc::ServerContext* context, const v1::TuneRequest* request,
                     grpc::ServerWriter<v1::Job>* writer) override {
-    return reception_.Handle("Tune", *context, *request,
-                             [&](const Caller&) { api_.Tune(*request, Sender(context, writer)); });
+    return reception_.Handle("Tune", *context, *request, [&](const Caller&) {
+      service_.Tune(*request, Sender(context, writer));
+    });
   }
 
   grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
                      grpc::ServerWriter<v1::WatchEvent>* writer) override {
-    return reception_.Handle("Watch", *context, *request,
-                             [&](const Caller&) { api_.Watch(*request, Sender(context, writer)); });
+    return reception_.Handle("Watch", *context, *request, [&](const Caller&) {
+      service_.Watch(*request, Sender(context, writer));
+    });
   }
 
  private:
+  template <class Request, class Response, class Call>
+  grpc::Status Reply(std::string_view name, const grpc::ServerContext& context,
+                     const Request& request, Response& response, const Call& call) {
+    return reception_.Handle(name, context, request, [&](const Caller&) {
+      response = call();
+      metrics_.CountAnswer(response);
+    });
+  }
+
+  static warptune::Service::Presence PresenceOf(const grpc::ServerContext* context) {
+    return [=] { return !context->IsCancelled(); };
+  }
+
   template <class Message>
   static std::function<bool(const Message&)> Sender(grpc::ServerContext* context,
                                                     grpc::ServerWriter<Message>* writer) {
@@ -44,7 +69,7 @@ class WarptuneService final : public v1::Warptune::Service {
         [=](const Message& message) { return !context->IsCancelled() && writer->Write(message); };
   }
 
-  Api& api_;
+  warptune::Service& service_;
   Metrics& metrics_;
   Reception& reception_;
 };

@@ -27,10 +27,10 @@ ChangeFeed::Serial ChangeFeed::Refresh() {
     last_upheaval_ = ++last_;
     recent_.clear();
   } else if (added > 0) {
-    for (auto& [key, context] : ContextsChanged(database_, *position_, end)) {
+    for (const auto& [key, context] : ContextsChanged(database_, *position_, end)) {
       if (context.has_imported()) continue;
       SlotOf(by_context_, key) = SlotOf(by_template_, context.template_name()) = ++last_;
-      recent_.push_back(std::move(context));
+      recent_.push_back({context.template_name(), context.SerializeAsString()});
       if (recent_.size() > kRecentChanges) recent_.pop_front();
     }
   }
@@ -59,8 +59,8 @@ v1::WatchEvent ChangeFeed::Read(Serial& serial, const std::string& template_name
   event.set_everything(unread > recent_.size());
   if (event.everything()) return event;
   for (auto change = recent_.end() - unread; change != recent_.end(); ++change) {
-    if (template_name.empty() || change->template_name() == template_name) {
-      *event.add_changed() = *change;
+    if (template_name.empty() || change->template_name == template_name) {
+      event.add_changed()->ParseFromString(change->context);
     }
   }
   return event;

@@ -33,6 +33,11 @@ class ChangeFeed {
   // By a hash of the name, so one may take another's change for its own.
   using LastChanges = std::array<Serial, 4096>;
 
+  struct Change {
+    std::string template_name;
+    std::string context;  // serialised: the message is several times as large, and in many pieces
+  };
+
   bool ChangedSince(Serial serial, const LastChanges& changes, const std::string& name) const;
 
   Database& database_;
@@ -41,7 +46,7 @@ class ChangeFeed {
   Serial last_ = 0;
   Serial last_upheaval_ = 0;  // when everything changed
   LastChanges by_context_{}, by_template_{};
-  std::deque<v1::Context> recent_;  // the last changes, ending with `last_`
+  std::deque<Change> recent_;  // the last changes, ending with `last_`
 };
 
 }  // namespace warptune

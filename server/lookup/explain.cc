@@ -188,7 +188,7 @@ class Explainer {
     size_t shown = 0;
     for (const auto& [differences, there] : closest) {
       const Standings theirs(store_.Facts(there.key, FactKind::kRace | FactKind::kQuarantine));
-      const v1::Race* race = theirs.Deciding([](const v1::Candidate&) { return true; });
+      const v1::Race* race = theirs.Deciding();
       if (race == nullptr) continue;
       if (shown++ == kProspectsShown) break;
       Add(there.context, theirs.FactOf(*race),

@@ -47,6 +47,15 @@ v1::ExplainResponse Lookups::Explain(const v1::Query& query) {
   return ExplainLookup(Space(problem), store_, neighbourhood_);
 }
 
+std::vector<v1::Context> Lookups::WithEachToolchain(const v1::Context& context) {
+  changes_.Refresh();
+  std::vector<v1::Context> contexts;
+  for (const std::string& toolchain : neighbourhood_.Toolchains(context)) {
+    contexts.emplace_back(context).set_toolchain(toolchain);
+  }
+  return contexts;
+}
+
 bool Lookups::Holds(const Answer& answer, const v1::Query& query) {
   if (answer.source != catalog_.Get(query.template_name())) return false;
   return answer.exact() ? !changes_.ContextChangedSince(answer.serial, answer.context_key)

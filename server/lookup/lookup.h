@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "db/store.h"
 #include "server/catalog.h"
@@ -37,6 +38,9 @@ class Lookups {
 
   // Works the answer out afresh, with its reasons.
   v1::ExplainResponse Explain(const v1::Query& query);
+
+  // The context, with each toolchain under which it may have been raced.
+  std::vector<v1::Context> WithEachToolchain(const v1::Context& context);
 
   // How to build the key, if it was in a recent answer; else null.
   std::shared_ptr<const Recipe> RecipeOf(const std::string& build_key) {

@@ -53,18 +53,33 @@ Neighbourhood::Index& Neighbourhood::CaughtUp(const std::string& template_name) 
   return index;
 }
 
+const Neighbourhood::Family& Neighbourhood::FamilyAt(const std::string& template_name,
+                                                     const std::string& key) {
+  static const Family none;
+  const Index& index = CaughtUp(template_name);
+  const auto family = index.families.find(key);
+  return family == index.families.end() ? none : family->second;
+}
+
+std::vector<std::string> Neighbourhood::Toolchains(const v1::Context& context) {
+  const std::string family_key = FamilyKey(context);
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> toolchains;
+  for (const auto& [setting, members] : FamilyAt(context.template_name(), family_key)) {
+    if (setting.first == context.device_key()) toolchains.push_back(setting.second);
+  }
+  return toolchains;
+}
+
 std::vector<Neighbourhood::Neighbour> Neighbourhood::Find(const v1::Context& context, size_t most) {
   const LogShape wanted(context.problem().shape());
   const std::string family_key = FamilyKey(context);
   const std::lock_guard lock(mutex_);
-  const Index& index = CaughtUp(context.template_name());
-  const auto family = index.families.find(family_key);
-  if (family == index.families.end()) return {};
 
   // Ties go by key, so that the order in which facts came does not matter.
   const auto rank = [](const Neighbour& each) { return std::tie(each.distance, each.tuned->key); };
   std::vector<Neighbour> nearest;
-  for (const auto& [setting, members] : family->second) {
+  for (const auto& [setting, members] : FamilyAt(context.template_name(), family_key)) {
     const double offset = (setting.first == context.device_key() ? 0 : kOtherDeviceDistance) +
                           (setting.second == context.toolchain() ? 0 : kOtherToolchainDistance);
     for (const auto& [tuned, shape] : members) {

@@ -33,6 +33,9 @@ class Neighbourhood {
   // The nearest first, as of the feed's last refresh. The context itself may be among them.
   std::vector<Neighbour> Find(const v1::Context& context, size_t most);
 
+  // Those of its neighbours on its own kind of device, as of the same moment.
+  std::vector<std::string> Toolchains(const v1::Context& context);
+
  private:
   struct Member {
     std::shared_ptr<const StoredContext> tuned;
@@ -51,7 +54,9 @@ class Neighbourhood {
     void Add(StoredContext stored);
   };
 
+  // These need the mutex.
   Index& CaughtUp(const std::string& template_name);
+  const Family& FamilyAt(const std::string& template_name, const std::string& key);
 
   Database& database_;
   const ChangeFeed& changes_;

@@ -82,10 +82,8 @@ std::optional<Choice> Chooser::Nearest(Neighbourhood& neighbourhood) const {
 Loan Chooser::Borrow(const Neighbourhood::Neighbour& neighbour, const Standings& theirs) const {
   const auto& [key, there] = *neighbour.tuned;
   const Template& source = problem_.source();
-  const v1::Race* race =
-      theirs.Deciding([&](const auto& winner) { return IsCurrent(source, winner); });
-  const bool older_source = race == nullptr;
-  if (older_source) race = theirs.Deciding([](const v1::Candidate&) { return true; });
+  const auto [race, older_source] =
+      theirs.DecidingOrStale([&](const auto& winner) { return IsCurrent(source, winner); });
   if (race == nullptr || (key == key_ && !older_source)) return {};
 
   const bool other_regime = IsOtherRegime(*race);

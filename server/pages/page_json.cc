@@ -1,10 +1,9 @@
 #include "server/pages/page_json.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
-#include "runtime/value.h"
+#include "runtime/setting.h"
 
 namespace warptune::pages {
 
@@ -13,12 +12,8 @@ std::string Shown(std::string_view text) { return Printable(text, 500); }
 std::string ShownLog(std::string_view text) { return Printable(text, 8000); }
 
 Json CandidateJson(const v1::Candidate& candidate) {
-  std::vector<std::string> settings;
-  for (const auto& [name, value] : candidate.config()) {
-    settings.push_back(name + "=" + Value(value).Text());
-  }
-  std::ranges::sort(settings);
-  return {{"kernel", Shown(candidate.kernel())}, {"config", Shown(Join(settings, " "))}};
+  return {{"kernel", Shown(candidate.kernel())},
+          {"config", Shown(FormatSettings(candidate.config()))}};
 }
 
 Json TimedJson(const v1::Candidate& candidate, const v1::Timing& timing) {

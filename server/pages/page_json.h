@@ -16,7 +16,7 @@ std::string Shown(std::string_view text);
 // The same for a compiler's log.
 std::string ShownLog(std::string_view text);
 
-// {"kernel": "mma", "config": "A=1 B=2"}
+// {"kernel": "mma", "config": "A=1,B=2"}
 Json CandidateJson(const v1::Candidate& candidate);
 
 // The same, with "time_us" and "spread_us".

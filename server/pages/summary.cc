@@ -39,7 +39,7 @@ std::string OptionWords(const v1::Context& context, const Template* source) {
     words.push_back(name + "=" + value.Text());
   }
   std::ranges::sort(words);
-  if (problem.cache() != (context.device_key().starts_with("cpu/") ? v1::WARM : v1::COLD)) {
+  if (!HasUsualCache(context)) {
     words.push_back("cache=" + Lower(v1::CacheMode_Name(problem.cache())));
   }
   if (problem.alignment() != 16) words.push_back(fmt::format("alignment={}", problem.alignment()));
@@ -52,8 +52,8 @@ void CountWork(const v1::Context& context, const std::shared_ptr<const Template>
                v1::Result& result) try {
   if (!source || result.flops() > 0 || result.bytes() > 0) return;
   const Problem problem(source, QueryOf(context), {});
-  if (source->flops) result.set_flops(source->flops->EvaluateFloat(problem.scope()));
-  if (source->bytes) result.set_bytes(source->bytes->EvaluateFloat(problem.scope()));
+  result.set_flops(problem.Flops());
+  result.set_bytes(problem.Bytes());
 } catch (const Error&) {
   result.clear_flops();  // The template no longer takes this problem.
 }
@@ -95,13 +95,10 @@ bool Filter::Admits(const std::string& words) const {
 
 Outcome::Outcome(Store& store, const std::string& context_key, const Template* source) {
   const Standings standings(store.Facts(context_key, FactKind::kRace | FactKind::kQuarantine));
-  const v1::Race* deciding = standings.Deciding(
+  const Standings::Decision decision = standings.DecidingOrStale(
       [&](const v1::Candidate& winner) { return source == nullptr || IsCurrent(*source, winner); });
-  if (deciding == nullptr) {
-    deciding = standings.Deciding([](const v1::Candidate&) { return true; });
-    stale = deciding != nullptr;
-  }
-  if (deciding != nullptr) race = *deciding;
+  if (decision.race != nullptr) race = *decision.race;
+  stale = decision.stale;
 }
 
 Json Outcome::ToJson(const v1::Context& context,

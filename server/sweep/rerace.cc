@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "runtime/device.h"
 #include "server/query.h"
+#include "server/standings.h"
 
 namespace warptune {
 namespace {
@@ -42,7 +43,7 @@ Reraces::Reraces(const ReraceScope& scope, Api& api, const SweepNotes& note,
     item.request.set_rerace(true);
     item.request.set_retune(!scope.only_stale);
     const auto [previous, fresh] = previous_.try_emplace(ItemKey(item), result);
-    if (result.raced_unix_ms() > previous->second.raced_unix_ms()) previous->second = result;
+    if (IsLater(result, previous->second)) previous->second = result;
     if (fresh) items.push_back(std::move(item));
   }
   if (scope.templates.empty() && !unknown.empty()) {

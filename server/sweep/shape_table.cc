@@ -71,6 +71,8 @@ std::vector<CsvRow> SplitRows(std::string_view text, char delimiter, const std::
   return rows;
 }
 
+constexpr size_t kMostSpacedHeaderBytes = 16'000;
+
 // The header and the rows below it. The header is the line, and the delimiter the one, that give
 // the most cells with a known meaning.
 std::vector<CsvRow> RowsFromHeader(std::string_view text, const std::string& file,
@@ -86,6 +88,8 @@ std::vector<CsvRow> RowsFromHeader(std::string_view text, const std::string& fil
     std::string unquoted(text.substr(0, std::min(end, kMaxCsvHeaderBytes)));
     std::erase(unquoted, '"');
     for (const char delimiter : {',', ';', '\t', '|', ' '}) {
+      // The words of a long remark are no columns, and must not meet the limit on those.
+      if (delimiter == ' ' && unquoted.size() > kMostSpacedHeaderBytes) continue;
       for (const CsvRow& row : SplitRows(unquoted, delimiter, file, line)) {
         const std::ptrdiff_t known = std::ranges::count_if(row.cells, is_known);
         // Any title has spaces, and may well have a dimension's name among its words.

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 import pytest
-from fleet.facts import H100
+from fleet.facts import H100, context
 from guarded import Secrets
 from homes import MARKUP, Story, add, add_hostile, page_url, shelve, write
 from program import ROOT
@@ -97,6 +97,17 @@ def test_one_problem(warptune, browser, width, dark):
         browser.find("#failures pre").text == "tiled.cu:3: error: no such tile\n  Tile<128> tile;"
     )
     look(browser, f"problem-{width}")
+
+
+def test_a_value_with_spaces_or_commas_is_shown_whole(warptune, browser):
+    story = Story(1)
+    kinds = ["unsigned int", "unsigned long", "Pair<int, long>"]
+    trials = [story.timed(time_us, KIND=kind, PAD=0) for time_us, kind in enumerate(kinds, 1)]
+    add(warptune, (context(64), *trials))
+    browser.open(write(warptune).url)
+    browser.follow("N=64")
+    shown = ["KIND=unsigned int PAD=0", "KIND=unsigned long", "KIND=Pair<int, long>"]
+    assert browser.texts("#fastest code") == shown
 
 
 def test_a_roofline_says_what_it_cannot_tell(warptune, browser):

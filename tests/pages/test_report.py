@@ -31,7 +31,7 @@ def test_a_problem_is_summed_up(warptune):
     add(warptune, Story(1).search())
     page = write(warptune)
     (row,) = page.rows
-    expected = {"shape": "N=64", "config": "PAD=0 TILE=32", "time_us": 20, "default_us": 80}
+    expected = {"shape": "N=64", "config": "PAD=0,TILE=32", "time_us": 20, "default_us": 80}
     assert (expected | {"trials": 8, "failed": 2}).items() <= row.items()
 
     trials = page.problem()["trials"]

@@ -91,6 +91,7 @@ def test_a_miss_that_cannot_be_tuned_is_tried_once_until_it_is_mended(warptune, 
     wait_until(lambda: name_of(look_up(client, template, 64), "match") == "EXACT")
 
 
+@pytest.mark.heavy
 def test_a_callers_job_goes_first(warptune, tmp_path):
     body = f"""if (n == 64) close(open("{tmp_path}/started", O_CREAT, 0600));
         while (n == 64 && access("{tmp_path}/gate", F_OK) != 0) usleep(1000);"""
@@ -133,6 +134,7 @@ def test_a_gpu_is_watched_only_once_it_has_a_miss(warptune, tmp_path, gpu):
     gpu.await_readings(2)
 
 
+@pytest.mark.heavy
 def test_tuning_yields_when_work_returns_and_resumes_later(warptune, tmp_path, gpu):
     many = {'dtypes = ["f32"]': 'dtypes = ["f32"]\nsearch = { strategy = "exhaustive" }'}
     template = write_template(tmp_path, replace=many | {"[1, 2, 3]": '"range(5000)"'})

@@ -36,6 +36,7 @@ def table(explained):
     ]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("daemon", [False, True])
 def test_the_candidates_come_in_order_with_their_distances(warptune, template, daemon):
     if daemon:

@@ -3,6 +3,7 @@
 import grpc
 import pytest
 from doubling import LIBC, write_compiler, write_template
+from program import wait_until
 from stock_client import Client, name_of
 
 # Whatever the host's noise, V=2 wins below 1000 elements and V=3 from there on.
@@ -61,6 +62,7 @@ def test_a_neighbours_winner_that_failed_here_is_not_served(warptune, tmp_path):
     assert "known to fail" in warptune.run("lookup", template, "--shape", 65, status=1).stderr
 
 
+@pytest.mark.heavy
 def test_a_far_winner_does_not_displace_a_default_for_another_kind_of_problem(warptune, tmp_path):
     small = """
         default_when = "N >= 16"
@@ -134,6 +136,35 @@ def test_a_caller_can_wait_for_tuning(warptune, template):
     assert look_up(warptune, template, 64, "--wait") == ("exact", 2, 64)
     found = Client(warptune.serve()).call("Lookup", query=query(template, 4096), wait=True)
     assert name_of(found, "match") == "EXACT" and found.candidate.config["V"].int_value == 3
+
+
+def has_place(client):
+    """Whether a call that waits gets as far as being refused for its missing shape."""
+    with pytest.raises(grpc.RpcError) as refusal:
+        client.call("Lookup", query={"template_name": "gemm"}, wait=True)
+    return refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_a_job_lasts_until_the_lookup_that_waits_for_it_hangs_up(warptune, tmp_path, batch):
+    # Compiling is not bound by the limit on a run, which such a request cannot set.
+    compiler = write_compiler(tmp_path, "is_variant 1 && sleep 600")
+    client = Client(warptune.serve("--limits-jobs", 2, env=compiler))
+    requests = [{"query": query(write_template(tmp_path), n), "wait": True} for n in (64, 128)]
+    name, fields = ("LookupBatch", {"requests": requests}) if batch else ("Lookup", requests[0])
+
+    def states():
+        return [name_of(job, "state") for job in client.call("ListJobs").jobs]
+
+    waiting = client.start(name, **fields)
+    wait_until(lambda: states() == ["RUNNING"])
+    sharing = client.call("Tune", query=requests[0]["query"])
+    assert next(sharing).id == 1
+    sharing.cancel()
+    wait_until(lambda: has_place(client))
+    assert states() == ["RUNNING"] and not waiting.done()
+    waiting.cancel()
+    wait_until(lambda: states() == ["CANCELLED"])
 
 
 def test_each_lookup_of_a_batch_has_its_own_outcome(warptune, template):

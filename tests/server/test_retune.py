@@ -39,6 +39,7 @@ def match(warptune, template, **options):
     return warptune.json("lookup", template, "--shape", 64, **options)["match"]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("daemon", [False, True])
 def test_a_new_toolchain_gets_exact_winners_without_a_search(warptune, tmp_path, template, daemon):
     assert warptune.json("retune", "--stale", template)["current"] == 2
@@ -60,12 +61,57 @@ def test_a_new_toolchain_gets_exact_winners_without_a_search(warptune, tmp_path,
     assert warptune.trial_count() == before + 10
 
 
+@pytest.mark.heavy
+def test_the_entrants_are_those_of_the_latest_toolchain(warptune, tmp_path, template):
+    def retune(version):
+        script = f'[[ $1 == --version ]] && echo "g++ (New) {version}" && exit'
+        env = write_compiler(tmp_path, script)
+        return warptune.json("retune", "--stale", template, "--budget", 9, env=env)
+
+    write(tmp_path, BEST_AT.format(3), replace={"1, 2, 3": "1, 3"})
+    assert outcomes(retune("98.0")) == [("changed", 3)] * 2
+    write(tmp_path, BEST_AT.format(3))
+    retuned = retune("97.0")
+    assert outcomes(retuned) == [("kept", 3)] * 2
+    assert [one["evaluated"] for one in retuned["results"]] == [2, 2]
+
+
+@pytest.mark.parametrize("daemon", [False, True])
+def test_results_mark_the_winners_of_an_older_source(warptune, tmp_path, template, daemon):
+    def stale(*args):
+        return [one["stale"] for one in warptune.json("results", *args)["results"]]
+
+    if daemon:
+        warptune.serve()
+    assert stale(template) == [False, False] and "stale" not in warptune.run("results").stdout
+    write(tmp_path, BEST_AT.format(7))
+    warptune.run("tune", template, "--shape", 64, "--budget", 1)
+    assert stale(template) == [False, True]
+    assert warptune.run("results", template).stdout.count("(stale) only V=9") == 1
+    assert stale() == [False, False]  # Nothing says where that template is.
+
+
+def test_results_mark_by_installed_templates_and_by_toolchain(warptune, tmp_path, template):
+    def stale(env):
+        return [one["stale"] for one in warptune.json("results", env=env)["results"]]
+
+    newer = write_compiler(tmp_path, '[[ $1 == --version ]] && echo "g++ (New) 99.0" && exit')
+    assert stale(newer) == [True, True]
+    assert stale(newer | {"WARPTUNE_CPU_THREADS": "77"}) == [False, False]  # another host's
+    installed = {"WARPTUNE_TEMPLATES": str(tmp_path)}
+    assert stale(installed) == [False, False]
+    write(tmp_path, BEST_AT.format(7))
+    assert stale(installed) == [True, True]
+
+
+@pytest.mark.heavy
 def test_a_runner_up_can_win_after_an_edit(warptune, tmp_path, template):
     write(tmp_path, BEST_AT.format(7))
     assert outcomes(warptune.json("retune", "--stale", template)) == [("changed", 7)] * 2
     assert match(warptune, template) == "exact"
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     "body, values", [("if (V == 9) return;", "1, 3, 8, 9"), ("", "1, 3, 8")], ids=["wrong", "gone"]
 )
@@ -77,6 +123,7 @@ def test_it_searches_if_the_old_winner_is_no_longer_valid(
     assert outcomes(retuned) == [("changed", 3)] * 2
 
 
+@pytest.mark.heavy
 def test_without_stale_every_winner_races_again(warptune, tmp_path, template):
     races = "SELECT count(*) FROM facts WHERE kind = 4"
     assert outcomes(warptune.json("retune", template)) == [("kept", 9)] * 2

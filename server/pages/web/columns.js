@@ -107,6 +107,6 @@ function winnerCell(row) {
   const why = 'The kernel has changed since, so this is no longer an exact match';
   return [
     row.stale && [tag('stale', 'warn', why), ' '],
-    html('span', { title: row.config }, candidateText(row)),
+    html('span', { title: formatConfig(row.config) }, candidateText(row)),
   ];
 }

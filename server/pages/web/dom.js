@@ -55,5 +55,5 @@ function meter(share, tone = 'accent') {
 }
 
 function candidateText({ kernel, config }) {
-  return [html('span', kernel), ' ', html('code', config)];
+  return [html('span', kernel), ' ', html('code', formatConfig(config))];
 }

@@ -42,7 +42,7 @@ function kernelEffects({ parameters, varied, timed }, tone, winningConfig) {
     values.flatMap((value) => value.quartiles_us)
   );
   const axis = logAxis('Time', times_us, TIME_UNITS);
-  const wins = (name, value) => ` ${winningConfig} `.includes(` ${name}=${value} `);
+  const wins = (name, value) => settingsOf(winningConfig).includes(`${name}=${value}`);
   return [
     html(
       'div.effects',

@@ -1,4 +1,4 @@
-// Numbers, with their units. What is missing is a dash.
+// Names, and numbers with their units. What is missing is a dash.
 
 const TIME_UNITS = [[1e6, 's'], [1e3, 'ms'], [1, 'µs']];
 const FLOP_UNITS = [[1e15, 'PFLOP/s'], [1e12, 'TFLOP/s'], [1e9, 'GFLOP/s'], [1e6, 'MFLOP/s']];
@@ -6,6 +6,19 @@ const BANDWIDTH_UNITS = [[1e12, 'TB/s'], [1e9, 'GB/s'], [1e6, 'MB/s']];
 const SIZE_UNITS = [[2 ** 40, 'TiB'], [2 ** 30, 'GiB'], [2 ** 20, 'MiB']];
 
 const COUNT = new Intl.NumberFormat('en');
+
+function shorten(text, length) {
+  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+}
+
+// 'A=1,B=x' gives ['A=1', 'B=x']. A value may have spaces and commas of its own.
+function settingsOf(config) {
+  return config.split(/,(?=\w+=)/);
+}
+
+function formatConfig(config) {
+  return settingsOf(config).join(' ');
+}
 
 // The greatest unit that the value has one of, as [its size, its name].
 function unitFor(value, units) {

@@ -66,10 +66,6 @@ function tooltip(text) {
   return svg('title', {}, text);
 }
 
-function shorten(text, length) {
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
-}
-
 // `draw(x, y, frame)` gives the marks. With `y.names`, the rows set the height.
 function plot({ title, x, y, height = 236, right = 10, draw }) {
   const left = y.names ? 14 + 6.6 * Math.min(Math.max(...y.names.map((n) => n.length), 2), 16) : 56;

@@ -113,12 +113,12 @@ function problemTiles(problem) {
 // A row with the first one's kernel shows only the settings that differ.
 function timedTable(rows, ifEmpty, marks = () => null) {
   const best_us = rows[0]?.time_us;
-  const first = new Set(rows[0]?.config.split(' '));
+  const first = new Set(settingsOf(rows[0]?.config ?? ''));
   const described = (row) => {
     if (row === rows[0] || row.kernel !== rows[0].kernel) return candidateText(row);
-    const changes = row.config.split(' ').filter((setting) => !first.has(setting)).join(' ');
+    const changes = settingsOf(row.config).filter((setting) => !first.has(setting)).join(' ');
     const text = changes ? ['with ', html('code', changes)] : 'the same again';
-    return html('span', { title: row.config }, text);
+    return html('span', { title: formatConfig(row.config) }, text);
   };
   const columns = [
     { title: 'Configuration', style: 'wide', cell: (row) => [marks(row), described(row)] },
