@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Scores the search on recorded spaces, cold and warm, and prints Markdown tables.
 
 SPACES is a folder of KERNEL__GPU.csv files. A space's priors are the same kernel's other GPUs.

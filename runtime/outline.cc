@@ -121,7 +121,7 @@ v1::Problem ResolveProblem(const Outline& outline, const v1::Query& query,
   problem.MergeFrom(ResolveVariant(outline, query));
 
   if (!v1::CacheMode_IsValid(query.cache())) throw InvalidInput("unknown cache mode");
-  const v1::CacheMode usual = device.backend() == "cpu" ? v1::WARM : v1::COLD;
+  const v1::CacheMode usual = UsualCacheMode(device.backend());
   problem.set_cache(query.cache() == v1::CACHE_MODE_UNSPECIFIED ? usual : query.cache());
 
   if (const uint32_t alignment = query.alignment(); std::has_single_bit(alignment)) {

@@ -33,7 +33,7 @@ def prepare(m: int, n: int, k: int, dtype: str, layout: str) -> Callable[[], Any
 
 def sample_us(run: Callable[[], Any], flush: Any) -> float:
     start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    flush.zero_()
+    flush.sum()
     torch.cuda._sleep(HOLD_CYCLES)
     start.record()
     run()
@@ -47,7 +47,7 @@ def main() -> None:
     torch.cuda.set_device(ordinal)
     torch.set_grad_enabled(False)
     l2_bytes = torch.cuda.get_device_properties(ordinal).L2_cache_size
-    flush = torch.empty(l2_bytes, device="cuda", dtype=torch.uint8)
+    flush = torch.zeros(l2_bytes, device="cuda", dtype=torch.float32)
 
     channel = socket.socket(fileno=3)
     channel.sendall(f"PyTorch {torch.__version__}, torch.compile's default mode\n".encode())

@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """What a call from Python costs over the bare launch in C++, on a 4x4x4 gemm on the CPU.
 
     PYTHONPATH=build/python python bench/python/overhead.py build

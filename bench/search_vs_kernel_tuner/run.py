@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Times warptune and Kernel Tuner until each has tried a configuration within 95% of the best.
 
 Both search the space of template.toml, on the same source with the same flags. What counts as

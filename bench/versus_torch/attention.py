@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Attention against PyTorch's scaled_dot_product_attention.
 
 On a CPU, PyTorch picks its backend. On a GPU the ratio is to its flash backend, and that to cuDNN

@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """The memory-bound templates against the faster of PyTorch eager and torch.compile.
 
 `copy` moves as many bytes as a case must, so its ratio is our share of copy bandwidth.

@@ -32,10 +32,7 @@ void RaceWinners(const std::string& template_name, int64_t rounds,
     winners.push_back(space.Find(fact.race().entrants(0).candidate()).value());
     if (laps_us.try_emplace(winners.back()).second) builds.Add(winners.back());
   }
-  std::vector<BuiltPoint> entrants;
-  while (builds.pending() > 0) {
-    if (auto built = builds.Next({})) entrants.push_back(std::move(*built));
-  }
+  std::vector<BuiltPoint> entrants = builds.Finish({});
 
   Rig rig(problem, workshop.pool, 60, [] {}, {});
   for (int64_t round = 0; round < rounds; ++round) {

@@ -12,6 +12,8 @@ from fleet.facts import Origin, context, write_export
 from ordeal import audited_facts, blamed, database_files, leftovers, print_figures, size
 from program import wait_until
 
+pytestmark = pytest.mark.heavy
+
 NO_SPACE = "No space left on device"
 PAGE = 4096
 
@@ -22,7 +24,8 @@ class Disk:
     def __init__(self, program, folder):
         self.path = folder / "disk"
         self.path.mkdir()
-        script = 'mount -t tmpfs -o size=4m disk "$0" && echo mounted && read -r _'
+        # A daemon's write-ahead log alone grows to 4 MB between checkpoints.
+        script = 'mount -t tmpfs -o size=16m disk "$0" && echo mounted && read -r _'
         self.keeper = subprocess.Popen(
             ["unshare", "--map-root-user", "--mount", "sh", "-c", script, self.path],
             stdin=subprocess.PIPE,

@@ -35,7 +35,7 @@ def test_an_in_place_buffer_is_restored_outside_the_timed_region(warptune, tmp_p
     warptune.run("tune", template, *SHAPE, "--device", "hip:0", "--budget", 1, env=env)
     stream = log.read_text()
     assert stream.count("event kernel event") == stream.count("kernel")
-    assert stream.count("copy wt_hold event wt_hold event kernel") > 10
+    assert stream.count("copy wt_evict wt_hold event wt_hold event kernel") > 10
 
 
 def test_samples_are_marked_when_another_process_has_the_core(warptune, tmp_path):

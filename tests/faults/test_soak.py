@@ -3,11 +3,13 @@
 import itertools
 import os
 import random
+import re
 import statistics
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import grpc
 import pytest
@@ -19,7 +21,8 @@ CLIENTS = 64
 PAUSE_S = 0.1  # between one client's calls, on average
 
 # Growth that counts as a leak. The short run ends while the allocator's arenas are still filling.
-ALLOWED = {"memory_kb": size(16_000, 4_000), "descriptors": 8, "threads": 8}
+ALLOWED = {"memory_kb": size(16_000, 3_000), "descriptors": 8, "threads": 8}
+ARENA_BYTES = 64 << 20
 
 
 class Caller(Client):
@@ -87,6 +90,13 @@ def usage_of(pid):
     }
 
 
+def arenas_of(pid):
+    """glibc's main one, and one for each mapping that is aligned as the others' heaps are."""
+    maps = Path(f"/proc/{pid}/maps").read_text()
+    starts = re.findall(r"(?m)^(\w+)-\w+ rw-p 0+ 00:00 0 *\n\w+-\w+ ---p", maps)
+    return 1 + sum(int(start, 16) % ARENA_BYTES == 0 for start in starts)
+
+
 @pytest.mark.long
 def test_many_clients_during_tuning_get_no_error_and_leak_nothing(warptune, tmp_path):
     # A kernel that sleeps keeps the daemon at tuning without taking the clients' cores.
@@ -123,6 +133,8 @@ def test_many_clients_during_tuning_get_no_error_and_leak_nothing(warptune, tmp_
     # The first fifth is for caches to fill.
     early, late = ({name: [sample[name] for sample in part] for name in ALLOWED}
                    for part in (samples[20:40], samples[80:]))  # fmt: skip
+    # Memory creeps up with their number, which a short run can show where it cannot the creeping.
+    assert arenas_of(daemon.pid) <= 4
     daemon.terminate()
     assert daemon.wait() == 0
     facts = audited_facts(warptune.home)
@@ -141,3 +153,5 @@ def test_many_clients_during_tuning_get_no_error_and_leak_nothing(warptune, tmp_
     # Threads and descriptors come and go with calls. What leaks raises the least that there are.
     for name, allowed in ALLOWED.items():
         assert min(late[name]) <= max(early[name]) + allowed, name
+    growth_kb = statistics.median(late["memory_kb"]) - statistics.median(early["memory_kb"])
+    assert growth_kb <= ALLOWED["memory_kb"]

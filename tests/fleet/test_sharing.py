@@ -114,7 +114,8 @@ def test_a_value_that_the_template_does_not_list_reaches_no_compiler(fleet, tmp_
     assert re.search(r"define V \d", compiled) and "smuggled" not in compiled
 
 
-@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.heavy)])
+@pytest.mark.heavy
+@pytest.mark.parametrize("seed", [1, 2])
 def test_three_nodes_and_two_chained_hubs_converge(fleet, seed):
     *nodes, near, far = hosts = fleet.hosts("a b c near far")
     far.up()

@@ -22,9 +22,9 @@ void FuzzText(std::string_view input) {
   const TextFile file = TextFile::Read(Plant("input", input), 1 << 20);
   Require(file.text.find_first_of(std::string_view("\r\0", 2)) == std::string::npos,
           "text has no CR and no NUL");
-  Require(file.text == Decoded(input).text, "reading is decoding");
+  RequireOf([&] { return Decoded(input).text == file.text; }, "reading is decoding");
   if (input.starts_with("\x1f\x8b")) return;
-  Require(Decoded(Gzip(input)).text == file.text, "gzip changes nothing");
+  RequireOf([&] { return Decoded(Gzip(input)).text == file.text; }, "gzip changes nothing");
 }
 
 bool Agrees(const JsonNode& ours, const nlohmann::json& theirs) {
@@ -69,8 +69,11 @@ void FuzzCsv(std::string_view input) {
   for (const CsvRow& row : ParseCsv(input, ',', "input", 1)) {
     std::vector<std::string> written;
     for (const std::string& cell : row.cells) written.push_back(CsvText(cell));
-    const std::vector<CsvRow> again = ParseCsv(Join(written, ","), ',', "output", 1);
-    Require(again.size() == 1 && again[0].cells == row.cells, "a row survives being written");
+    const auto survives = [&] {
+      const std::vector<CsvRow> again = ParseCsv(Join(written, ","), ',', "output", 1);
+      return again.size() == 1 && again[0].cells == row.cells;
+    };
+    RequireOf(survives, "a row survives being written");
   }
 }
 
@@ -85,9 +88,8 @@ void FuzzResults(std::string_view input) {
   }
   const std::string t4 = WriteT4(read);
   Require(nlohmann::json::accept(t4), "a T4 export is standard JSON");
-  Require(
-      Accepts([&] { Require(Recordings::Parse({t4}, "t4").size() == read.size(), "all stay"); }),
-      "a T4 export can be imported");
+  RequireOf([&] { return Recordings::Parse({t4}, "t4").size() == read.size(); },
+            "a T4 export is imported whole");
   WriteCsvResults(read);
 }
 

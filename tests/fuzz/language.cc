@@ -20,8 +20,10 @@ void FuzzExpression(std::string_view input) {
   all.Set("b", Value(-2.5));
   all.Set("c", Value(Value::List{Value(INT64_MIN), Value(true)}));
   const Value value = Evaluate(tree, all);
-  Require(Value(value.ToProto()).Repr() == value.Repr(), "a value survives its message");
-  Require(Evaluate(Substitute(tree, some), all).Repr() == value.Repr(), "folding changes nothing");
+  RequireOf([&] { return Value(value.ToProto()).Repr() == value.Repr(); },
+            "a value survives its message");
+  RequireOf([&] { return Evaluate(Substitute(tree, some), all).Repr() == value.Repr(); },
+            "folding changes nothing");
 }
 
 void FuzzRealFunction(std::string_view input) {

@@ -3,6 +3,7 @@
 #include <random>
 
 #include "tests/fuzz/target.h"
+#include "warptune/v1/fleet.pb.h"
 
 namespace warptune::fuzz {
 namespace {
@@ -81,10 +82,25 @@ void MutateSingle(Message& message, const Field* field, size_t choice) {
   }
 }
 
+// To a page, a fact is only bytes. Returns whether `message` is a page that had one to change.
+bool MutateFactIn(Message& message, std::minstd_rand& random) {
+  auto* page = google::protobuf::DynamicCastToGenerated<v1::Page>(&message);
+  if (page == nullptr || page->groups().empty()) return false;
+  auto& bodies =
+      *page->mutable_groups(static_cast<int>(random() % page->groups_size()))->mutable_facts();
+  if (bodies.empty()) return false;
+  std::string& body = bodies[static_cast<int>(random() % bodies.size())];
+  v1::Fact fact;
+  if (!fact.ParseFromString(body)) return false;
+  Mutate(fact, random());
+  return fact.SerializeToString(&body);
+}
+
 }  // namespace
 
 void Mutate(Message& message, unsigned seed) {
   std::minstd_rand random(seed);
+  if (random() % 2 == 0 && MutateFactIn(message, random)) return;
   std::vector<Message*> all;
   GatherMessages(message, all);
   Message& part = *all[random() % all.size()];

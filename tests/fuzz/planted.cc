@@ -17,6 +17,7 @@ void FuzzPlanted(std::string_view input) {
   }
   if (input[3] == 'i') *cell += input[0];
   if (input[3] == 'o') Require(false, "the planted oracle holds");
+  if (input[3] == 'r') RequireOf([]() -> bool { throw InvalidInput("no"); }, "nothing is refused");
   if (input[3] == 'e') throw Failed("a planted error");
   cell[1] = 0;
 }

@@ -84,16 +84,11 @@ void FuzzFacts(std::string_view input) {
   v1::Page page;
   if (!Parse(input, page)) return;
   MissCounts misses;
-  for (v1::Page::Group& group : *page.mutable_groups()) {
+  for (const v1::Page::Group& group : page.groups()) {
     v1::MissCount& miss = *misses.Add();
     *miss.mutable_context() = group.context();
     miss.set_origin(Digest(""));
     miss.set_count(group.facts_size());
-    // To a page, a fact is only bytes.
-    v1::Fact fact;
-    if (group.facts().empty() || !Parse(group.facts(0), fact)) continue;
-    Mutate(fact, std::hash<std::string_view>()(input));
-    group.add_facts(fact.SerializeAsString());
   }
   const Delivery delivery = Inspect(page, misses);
   size_t passed = delivery.misses.size();
@@ -103,7 +98,7 @@ void FuzzFacts(std::string_view input) {
 
   static Store store(Scratch() / "warptune.db");
   FactLog log(store.database());
-  Merge(log).Add(delivery, true);
+  Require(Accepts([&] { Merge(log).Add(delivery, true); }), "what passes can be merged");
 
   ExportWriter writer(Plant("input", ""), false);
   writer.Add(page);

@@ -38,6 +38,13 @@ bool Accepts(const Read& read) {
   }
 }
 
+// Require, for an oracle that calls a parser: a refusal would else pass for one of the input.
+template <class Check>
+void RequireOf(const Check& check, std::string_view oracle) {
+  bool holds = false;
+  Require(Accepts([&] { holds = check(); }) && holds, oracle);
+}
+
 // The only folder that targets write to.
 const fs::path& Scratch();
 
@@ -45,6 +52,7 @@ const fs::path& Scratch();
 fs::path Plant(const fs::path& name, std::string_view contents);
 
 // Changes one field, at any depth. Protobuf is not instrumented, so changing bytes finds little.
+// It draws on libFuzzer's own randomness, so a target that called it could not be replayed.
 void Mutate(google::protobuf::Message& message, unsigned seed);
 
 }  // namespace warptune::fuzz

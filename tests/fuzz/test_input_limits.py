@@ -1,50 +1,14 @@
-"""Every limit in docs/limits.md, at and beyond it, with 1 GiB of address space."""
+"""The limits on what a text holds, each at its value and one beyond."""
 
 import gzip
 import json
-import os
-import resource
-import subprocess
 
 import pytest
-from fleet import facts
-from program import BUILD
-
-MIB = 1 << 20
-HEAD = """name = "t"
-shape = []
-dtypes = ["f32"]
-reference = "default"
-"""
-ARGUMENT = '[[argument]]\nname = "x{}"\nkind = "out"\ndims = [1]\n'
-KERNEL = '[[kernel]]\nname = "k{}"\nsource = "k.cu"\nentry = "k"\ngrid = [1]\n'
-SWEEP = ("sweep", "--dry-run", "--device", "cpu", "--shard", "0/20000")
-
-
-def capped(warptune, *args, **options):
-    """Returns the exit status and the messages. The cap on CPU time ends whatever is not quick."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB, 1024 * MIB))
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-
-    # glibc reserves 64 MiB of addresses for each thread that allocates, up to 8 for each core.
-    env = {"MALLOC_ARENA_MAX": "2", "WARPTUNE_CPU_THREADS": "2", **options.pop("env", {})}
-    process = warptune.start(*args, preexec_fn=cap, env=env, **options)
-    messages = process.communicate(timeout=900)[1]
-    return process.returncode, messages
+from capping import ARGUMENT, KERNEL, MIB, SWEEP, capped, constraint, manifest
 
 
 def each(pattern, count, separator=""):
     return separator.join(pattern.format(i) for i in range(count))
-
-
-def manifest(top="", kernel=""):
-    return HEAD + top + "\n" + ARGUMENT.format("") + KERNEL.format("") + kernel
-
-
-def constraint(text):
-    return manifest(kernel=f'constraints = ["{text}"]')
 
 
 def padded(text, size):
@@ -285,6 +249,7 @@ LIMITS = {
 }
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("name", LIMITS)
 def test_a_limit_holds_exactly(warptune, tmp_path, name):
     command, file, make, limit, refusal, *other_fault = LIMITS[name]
@@ -303,30 +268,6 @@ def test_a_limit_holds_exactly(warptune, tmp_path, name):
     (tmp_path / file).unlink()
 
 
-# Short texts that once took all the memory, the stack or the time.
-BOMBS = {
-    "over 16 parts": "[" + "a." * 500_000 + "a]",
-    "over 32 levels": 'a = """\\""""" # "\nb = ' + "[" * 100_000,
-    "over 1000000 elements": constraint(f"['{'a' * 4000}'] * 999999"),
-    "range would have over": manifest(kernel='parameters.A = "range(10 ** 18)"'),
-    "over 2000000 terms": manifest(f"derived = {{ a = {[0] * 99_999}, b = '[{'a,' * 2000}]' }}"),
-    "over 10000000 steps": manifest(
-        kernel=f'parameters.A = "[{"not " * 50}x for x in range(200000)]"'
-    ),
-    "shape_defaults.bbb": manifest(f"shape_defaults.{'b' * MIB} = 1").replace(
-        "[]", f'["{"c" * MIB}"]'
-    ),
-}
-
-
-@pytest.mark.parametrize("refusal", BOMBS)
-def test_a_bomb_of_a_manifest_is_refused(warptune, tmp_path, refusal):
-    (tmp_path / "k.cu").write_text("")
-    (tmp_path / "t.toml").write_text(BOMBS[refusal])
-    status, messages = capped(warptune, "space", tmp_path / "t.toml")
-    assert status == 2 and refusal in messages, messages
-
-
 def test_limits_do_not_count_what_is_in_strings_and_comments(warptune, tmp_path):
     noise = "[{." * 99
     texts = [f'"\\"{noise}"', f"'{noise}\\'", f'"""{noise}\n"\\"""{noise}"""""', f"'''{noise}''''"]
@@ -336,111 +277,22 @@ def test_limits_do_not_count_what_is_in_strings_and_comments(warptune, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("count", "size", "refusal"),
+    ("command", "start", "end", "row", "refusal"),
     [
-        (4095, 0, ""),
-        (4096, 0, "over 4096 files"),
-        (1, 16 * MIB + 1, "over 16.0 MiB"),
-        (15, 16 * MIB, ""),
-        (16, 16 * MIB, "over 256.0 MiB"),
+        (("import",), "a", ",time_ms", "1,1", "no CSV header"),
+        (SWEEP, "remark", ",template", "x,gemm,8x8x8", "no header"),
     ],
+    ids=["results", "shapes"],
 )
-def test_a_source_and_its_headers_have_limits(warptune, tmp_path, count, size, refusal):
-    (tmp_path / "t.toml").write_text(manifest())
-    (tmp_path / "k.cu").write_text('#include "0.h"')
-    for i in range(count):
-        (tmp_path / f"{i}.h").write_text(f'#include "{i + 1}.h"\n')
-        if size:
-            os.truncate(tmp_path / f"{i}.h", size)
-    status, messages = capped(warptune, "space", tmp_path / "t.toml")
-    assert status == (2 if refusal else 0) and refusal in messages, messages
+def test_a_csv_header_is_recognised_by_its_start(
+    warptune, tmp_path, command, start, end, row, refusal
+):
+    def read(size):
+        header = padded(start, size - len(end)) + end + (",shape" if command == SWEEP else "")
+        (tmp_path / "t.csv").write_text(f"{header}\n{row}\n")
+        return capped(warptune, *command, tmp_path / "t.csv")
 
-
-READERS = {
-    "results": ("import",),
-    "replay": ("replay",),
-    "sweep": SWEEP,
-    "template": ("space",),
-    "settings": ("serve", "--config"),
-    "tokens": ("serve", "--listen", "0", "--allow-plaintext", "--access-read-tokens"),
-}
-
-
-@pytest.mark.parametrize("reader", READERS)
-def test_no_reader_swallows_a_device_or_a_huge_file(warptune, tmp_path, reader):
-    huge = tmp_path / "huge"
-    huge.touch()
-    os.truncate(huge, 1 << 40)
-    for file, refusals in ("/dev/zero", ("is not text", "cannot read")), (huge, ("is over",)):
-        status, messages = capped(warptune, *READERS[reader], file)
-        assert status == 2 and any(refusal in messages for refusal in refusals), messages
-
-
-@pytest.mark.parametrize("reader", ["template", "tokens"])
-def test_what_must_be_a_file_does_not_wait_for_a_pipe(warptune, tmp_path, reader):
-    os.mkfifo(tmp_path / "pipe")
-    status, messages = capped(warptune, *READERS[reader], tmp_path / "pipe")
-    assert status == 2 and "cannot read" in messages, messages
-
-
-@pytest.mark.parametrize(
-    ("reader", "refusal"),
-    [
-        ("sweep", "over 64.0 MiB"),
-        ("settings", "over 16.0 MiB"),
-        ("replay", "too large for the memory"),
-        pytest.param("results", "over 1.0 GiB", marks=pytest.mark.heavy),
-    ],
-)
-def test_an_endless_pipe_is_refused(warptune, tmp_path, reader, refusal):
-    with subprocess.Popen(["yes"], stdout=subprocess.PIPE) as yes:
-        options = {"stdin": yes.stdout, "env": {"TMPDIR": str(tmp_path)}}
-        status, messages = capped(warptune, *READERS[reader], "/dev/stdin", **options)
-        yes.kill()
+    status, messages = read(64 << 10)
+    assert status == 0, messages
+    status, messages = read((64 << 10) + 1)
     assert status == 2 and refusal in messages, messages
-    assert not list(tmp_path.glob("warptune-tmp-*"))
-
-
-@pytest.mark.parametrize(
-    ("mebibytes", "refusal"),
-    [(1024, "too large for the memory"), (1025, "once unpacked, is over 1.0 GiB")],
-)
-def test_a_gzip_bomb_is_refused(warptune, tmp_path, mebibytes, refusal):
-    (tmp_path / "bomb").write_bytes(gzip.compress(b" " * MIB) * mebibytes)
-    status, messages = capped(warptune, "import", tmp_path / "bomb")
-    assert status == 2 and refusal in messages, messages
-
-
-def test_an_exports_frame_cannot_claim_more_than_its_limit(warptune, tmp_path):
-    start = gzip.compress(b"\x89warptune facts 1\n\xff\xff\xff\x7f")
-    (tmp_path / "bomb").write_bytes(start + gzip.compress(bytes(MIB)) * 2048)
-    status, messages = capped(warptune, "import", tmp_path / "bomb")
-    assert status == 2 and "truncated or altered" in messages, messages
-
-
-def test_a_fact_and_its_context_have_limits(warptune, tmp_path):
-    def outcome(fact_bytes, context_bytes):
-        fact, about = facts.Origin(1).trial(), facts.message("Context")(**facts.context())
-        fact.trial.candidate.kernel = "k" * (1 << 17)
-        fact.trial.candidate.kernel += "k" * (fact_bytes - fact.ByteSize())
-        about.toolchain = "t" * (1 << 15)
-        about.toolchain += "t" * (context_bytes - about.ByteSize())
-        return capped(warptune, "import", facts.write_export(tmp_path / "f.wt", (about, fact)))
-
-    assert outcome(256 << 10, 64 << 10) == (0, "")
-    for over, what in ((1, 0), "a fact"), ((0, 1), "a context"):
-        status, messages = outcome((256 << 10) + over[0], (64 << 10) + over[1])
-        assert status == 2 and f"{what} is too large" in messages, messages
-
-
-@pytest.mark.parametrize(
-    ("size", "refusal"),
-    [(2048 * MIB, "too large for the memory"), (2048 * MIB + 1, "over 2.0 GiB")],
-)
-def test_a_client_refuses_a_huge_snapshot(warptune, tmp_path, size, refusal):
-    (tmp_path / "huge").touch()
-    os.truncate(tmp_path / "huge", size)
-    script = 'ulimit -v 1048576; exec "$0" --gtest_filter=Pinned.ServesTuned*'
-    env = {**os.environ, **warptune.env, "WARPTUNE_SNAPSHOT": str(tmp_path / "huge")}
-    command = ["sh", "-c", script, BUILD / "bin/warptune_client_tests"]
-    assert refusal in subprocess.run(command, env=env, capture_output=True, text=True).stdout

@@ -12,6 +12,7 @@ REPORTS = {
     "BUGi": "signed integer overflow",
     "BUGl": "detected memory leaks",
     "BUGo": "expected that the planted oracle holds",
+    "BUGr": "expected that nothing is refused",
     "BUGe": "only InvalidInput is thrown, but got: a planted error",
 }
 

@@ -45,5 +45,10 @@ class Kit:
     def warptune(self, *args, **options):
         return self.run(self.bundle / "bin/warptune", *args, "--json", **options)
 
+    def export(self, path):
+        """All that has been measured so far."""
+        self.deadline = time.monotonic() + 60
+        self.warptune("export", path)
+
     def on_gpu(self, *args, **options):
         return self.warptune(*args, "--device", self.device["id"], **options)

@@ -26,5 +26,6 @@ def test_a_moved_bundle_is_whole_and_runs_its_stages(tmp_path):
         return status, [step["status"] for step in steps]
 
     assert run_spine() == (0, ["passed"] * 6)
+    assert (tmp_path / "results.wt.gz").exists()
     (bundle / "tests/data/row_sums/template.toml").unlink()
     assert run_spine() == (1, ["passed"] * 3 + ["failed"] + ["passed"] * 2)

@@ -20,6 +20,7 @@ def statuses(report):
     return {each["problem"].split()[1]: each["status"] for each in report["results"]}
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("through_daemon", [False, True])
 def test_failures_stop_nothing_and_known_problems_are_skipped(warptune, tmp_path, through_daemon):
     sweep = write_sweep(tmp_path, [0, 8, 16, 32], "if (n == 16) return;")
@@ -50,6 +51,7 @@ def test_alike_gpus_share_the_problems_and_another_kind_has_its_own(warptune, tm
     assert report["results"][-1]["priors"] >= 3
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
 def test_a_killed_sweep_resumes(warptune, tmp_path, how):
     (tmp_path / "hang").touch()
@@ -74,6 +76,7 @@ def test_a_killed_sweep_resumes(warptune, tmp_path, how):
     assert warptune.trial_count() == 9
 
 
+@pytest.mark.heavy
 def test_misses_are_tuned_the_most_frequent_first_and_on_their_own_device(warptune, tmp_path):
     template = write_template(tmp_path)
     for size in (8, 64, 64, 64, 16, 16):

@@ -77,6 +77,7 @@ def test_ragged_shapes_with_options(warptune, kernel, shape, dtype, layout, opti
     assert check(warptune, kernel, [*problem(shape, dtype, layout, options), "--budget", 1]) == 1
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("kernel", "shape", "dtype", "layout"),
     [
