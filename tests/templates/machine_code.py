@@ -6,6 +6,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+SPILL = r"%[yz]mm\d+, (-?0x\w+)?\(%rsp\)"
+
 
 def amd_toolchain(arch):
     """gfx942 needs ROCm 6, whose build needs the C++ runtime that came with it."""
@@ -33,6 +35,19 @@ class Code:
             notes = subprocess.check_output(["llvm-readelf-19", "--notes", self.binary], text=True)
             sizes = re.findall(r"(?:private_segment_fixed_size|spill_count): +(\d+)", notes)
         return set(sizes) != {"0"}
+
+    def spills_in_loops(self):
+        """On x86: the stores of whole vectors to the stack, in loops that have no other branch."""
+        lines = re.findall(r"^ +([0-9a-f]+):[^\t]*\t(.*)", self.listing(), re.MULTILINE)
+        found, run = [], []
+        for address, text in lines:
+            run.append((int(address, 16), text))
+            if jump := re.match(r"j\w+\s+0x(\w+)", text):
+                start = int(jump[1], 16)
+                if start >= run[0][0]:
+                    found += [each for at, each in run if at >= start and re.search(SPILL, each)]
+                run = []
+        return found
 
     def listing(self):
         nvidia = self.arch.startswith("sm_")

@@ -14,9 +14,7 @@ WT_INLINE float fold_lanes(Floats vector, Op op) {
     vector = op(vector, shuffle<2, 3, 0, 1>(vector, vector));
     return op(vector, shuffle<1, 0, 3, 2>(vector, vector))[0];
   } else {
-    using Half = Vector<float, kLanes / 2>;
-    const Half* halves = reinterpret_cast<const Half*>(&vector);
-    return fold_lanes(op(load<Half>(halves), load<Half>(halves + 1)), op);
+    return fold_lanes(op(part<0, kLanes / 2>(vector), part<1, kLanes / 2>(vector)), op);
   }
 }
 
@@ -25,9 +23,8 @@ template <int kLanes>
 WT_INLINE Vector<u16, kLanes> pack_halves(Vector<u32, kLanes> words) {
 #if defined(__SSE4_1__) && !defined(__clang__)  // GCC would mask and shuffle as well.
   if constexpr (kLanes == 8) {
-    using Half = Vector<int, 4>;
-    const Half* halves = reinterpret_cast<const Half*>(&words);
-    return Vector<u16, 8>(__builtin_ia32_packusdw128(load<Half>(halves), load<Half>(halves + 1)));
+    const auto ints = Vector<int, 8>(words);
+    return Vector<u16, 8>(__builtin_ia32_packusdw128(part<0, 4>(ints), part<1, 4>(ints)));
   }
 #endif
   return __builtin_convertvector(words, Vector<u16, kLanes>);

@@ -101,14 +101,23 @@ WT_INLINE Floats dot_bf16(Floats sum, Floats a, Floats b) {
 #endif
 }
 
+// The kIndex-th run of kLanes lanes. Reading it through the vector's address would be shorter, but
+// GCC then keeps that vector on the stack, even throughout the loop that computes it.
+template <int kIndex, int kLanes, int... kPicks, class Whole>
+WT_INLINE auto part(Whole vector) {
+  if constexpr (sizeof...(kPicks) == kLanes) {
+    return Vector<decltype(+vector[0]), kLanes>{vector[kIndex * kLanes + kPicks]...};
+  } else {
+    return part<kIndex, kLanes, kPicks..., sizeof...(kPicks)>(vector);
+  }
+}
+
 template <int kLanes>
 WT_INLINE float sum_lanes(Vector<float, kLanes> vector) {
   if constexpr (kLanes == 2) {
     return vector[0] + vector[1];
   } else {
-    using Half = Vector<float, kLanes / 2>;
-    const Half* halves = reinterpret_cast<const Half*>(&vector);
-    return sum_lanes<kLanes / 2>(load<Half>(halves) + load<Half>(halves + 1));
+    return sum_lanes<kLanes / 2>(part<0, kLanes / 2>(vector) + part<1, kLanes / 2>(vector));
   }
 }
 
