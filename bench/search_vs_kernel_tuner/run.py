@@ -10,14 +10,13 @@ not timed. Needs `pip install kernel_tuner grpcio protobuf`, and protoc.
 import argparse
 import contextlib
 import ctypes
-import importlib
+import functools
 import itertools
 import os
 import random
 import shutil
 import sqlite3
 import subprocess
-import sys
 import tempfile
 import time
 import tomllib
@@ -30,6 +29,8 @@ from typing import Any
 import grpc
 import kernel_tuner
 import numpy as np
+from google.protobuf import message_factory
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 Shape = tuple[int, ...]
 Config = tuple[int, ...]
@@ -129,14 +130,14 @@ def time_kernel_tuner(
     return time.perf_counter() - start, len(tried)
 
 
-def load_messages(folder: Path) -> None:
+@functools.cache
+def messages() -> dict[str, Any]:
+    """By short name. Generated modules would clash with the Python client, also `warptune`."""
     protos = [path.relative_to(ROOT / "proto") for path in ROOT.glob("proto/warptune/v1/*.proto")]
-    subprocess.run(["protoc", f"-I{ROOT}/proto", f"--python_out={folder}", *protos], check=True)
-    sys.path.insert(0, str(folder))
-
-
-def messages(name: str) -> Any:
-    return importlib.import_module(f"warptune.v1.{name}_pb2")
+    flags = [f"-I{ROOT}/proto", "--include_imports", "--descriptor_set_out=/dev/stdout"]
+    schema = FileDescriptorSet.FromString(subprocess.check_output(["protoc", *flags, *protos]))
+    classes = message_factory.GetMessages(schema.file)
+    return {name.removeprefix("warptune.v1."): each for name, each in classes.items()}
 
 
 def shape_of(context: Any) -> Shape:
@@ -166,7 +167,7 @@ def started(program: Path, home: Path, *arguments: Any) -> Iterator["subprocess.
 
 def follow_trials(process: "subprocess.Popen[str]", home: Path) -> Iterator[tuple[Shape, Config]]:
     """Each configuration that warptune has timed, as soon as it is in the database."""
-    facts, last, database = messages("facts"), 0, None
+    last, database = 0, None
     query = """SELECT facts.id, contexts.body, facts.body FROM facts
                JOIN contexts ON contexts.id = facts.context
                WHERE kind = 1 AND facts.id > ? ORDER BY facts.id"""
@@ -176,9 +177,9 @@ def follow_trials(process: "subprocess.Popen[str]", home: Path) -> Iterator[tupl
             database = database or sqlite3.connect(f"file:{home}/warptune.db?mode=ro", uri=True)
             for number, context, fact in database.execute(query, (last,)).fetchall():
                 last = number
-                config = facts.Fact.FromString(fact).trial.candidate.config
+                config = messages()["Fact"].FromString(fact).trial.candidate.config
                 values = tuple(config[name].int_value for name in PARAMETERS)
-                yield shape_of(facts.Context.FromString(context)), values
+                yield shape_of(messages()["Context"].FromString(context)), values
     raise RuntimeError(process.communicate()[1])
 
 
@@ -196,7 +197,7 @@ def time_sweep(targets: dict[Shape, set[Config]], program: Path, home: Path) -> 
     """The same for `warptune sweep`. It goes through a daemon, where a job can be cancelled."""
     template = shuffled_template(home)
     (home / "shapes.csv").write_text("M,N,K\n" + "".join(f"{m},{n},{k}\n" for m, n, k in targets))
-    service, left = messages("service"), set(targets)
+    left = set(targets)
     start = time.perf_counter()
     with contextlib.ExitStack() as stack:
         daemon = stack.enter_context(started(program, home, "serve"))
@@ -206,9 +207,9 @@ def time_sweep(targets: dict[Shape, set[Config]], program: Path, home: Path) -> 
         channel = stack.enter_context(grpc.insecure_channel(f"unix://{home}/warptune.sock"))
 
         def call(method: str, **fields: Any) -> Any:
-            request = getattr(service, f"{method}Request")(**fields).SerializeToString()
+            request = messages()[f"{method}Request"](**fields).SerializeToString()
             reply = channel.unary_unary(f"/warptune.v1.Warptune/{method}")(request)
-            return getattr(service, f"{method}Response").FromString(reply)
+            return messages()[f"{method}Response"].FromString(reply)
 
         for count, (shape, config) in enumerate(follow_trials(sweep, home), 1):
             if shape not in left or config not in targets[shape]:
@@ -235,7 +236,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        load_messages(folder)
+        messages()  # Loaded before any clock starts.
         targets = {shape: near_best(times) for shape, times in measure_times(folder).items()}
 
         # Kernel Tuner carries nothing from shape to shape, so its sweep is the sum of these.
