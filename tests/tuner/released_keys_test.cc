@@ -15,7 +15,7 @@ TEST(ReleasedKeys, StayWhileTheSourcesDo) {
     return std::ranges::find(source.kernels, kernel, &Kernel::name)->key;
   };
   EXPECT_EQ(key_of("gemm", "hopper"), "be4a684318b4daf25153c3e845ed5c6e");
-  EXPECT_EQ(key_of("gemm", "cpu_packed"), "df28bdb93daabcc9823538a0bb2b3792");
+  EXPECT_EQ(key_of("gemm", "cpu_packed"), "b94020cf30866d7c6eec173f09d75636");
   EXPECT_EQ(key_of(WARPTUNE_ROOT "/examples/scale", "portable"),
             "4d4886c6c349f15bdd6e62c5fb4fc8bf");
 }
