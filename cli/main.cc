@@ -7,7 +7,7 @@
 #include "cli/completion/completion.h"
 #include "cli/interrupts.h"
 #include "cli/output.h"
-#include "client/wire.h"
+#include "client/transport/wire.h"
 #include "tuner/worker/serve.h"
 
 namespace warptune {

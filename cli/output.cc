@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "expr/setting.h"
 #include "runtime/device.h"
-#include "runtime/setting.h"
 #include "tuner/search/space.h"
 
 namespace warptune {

@@ -1,6 +1,6 @@
 # The library that frameworks link: static for the Python package, shared for installing.
 warptune_library(client
-  SOURCES *.cc
+  SOURCES *.cc bind/*.cc cache/*.cc snapshot/*.cc transport/*.cc
   USES warptune_endpoint warptune_runtime)
 target_include_directories(warptune_client PUBLIC include)
 

@@ -89,10 +89,10 @@ CallPointer MakeCall(std::shared_ptr<const Request> request, v1::LookupResponse 
     throw Failed("the daemon gives no evidence for its kernels: it is too old for this client");
   }
   request->binding.CheckPlan(answer.plan());
-  Place& place = request->place;
+  DeviceContext& device_context = request->device_context;
   const auto call = std::make_shared<Call::State>(std::move(request));
-  call->program = place.Load(answer.plan(), fetch);
-  call->plan.emplace(place.Bind(*call->program, call->request->binding.scope));
+  call->program = device_context.Load(answer.plan(), fetch);
+  call->plan.emplace(device_context.Bind(*call->program, call->request->binding.scope));
   call->choice = ToChoice(answer);
   answer.clear_plan();
   call->answer = std::move(answer);
@@ -137,13 +137,13 @@ void Call::Launch(Arguments arguments, const LaunchOptions& options) const {
     if (call.plan->workspace_bytes() > 0)
       CheckWorkspace(options.workspace, call.plan->workspace_bytes());
 
-    Place& place = call.request->place;
-    const Place::Entered entered(place);
+    DeviceContext& device_context = call.request->device_context;
+    const DeviceContext::Entered entered(device_context);
     const WorkQueue queue{options.stream, options.parallel};
     if (!call.plan->has_constants())
       return call.plan->Enqueue(words, options.workspace.data(), queue);
-    place.EnqueueWithConstants(*call.plan, *call.program, call.request->binding.scope, words,
-                               options.workspace.data(), queue);
+    device_context.EnqueueWithConstants(*call.plan, *call.program, call.request->binding.scope,
+                                        words, options.workspace.data(), queue);
   });
 }
 

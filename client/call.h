@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/binding.h"
-#include "client/place.h"
+#include "client/bind/binding.h"
+#include "client/device_context.h"
 
 namespace warptune::client {
 
@@ -12,7 +12,7 @@ struct Request {
 
   Binding binding;
   v1::Query query;
-  Place& place;
+  DeviceContext& device_context;
 };
 
 // Destroying one may unload code, so no ForkLock may be held then.

@@ -51,7 +51,7 @@ void Client::WriteSnapshot(const std::string& path) const {
 }
 
 void Client::Synchronize(Device device, void* stream) const {
-  Public([&] { state_->PlaceOf(device).Synchronize(stream); });
+  Public([&] { state_->ContextOf(device).Synchronize(stream); });
 }
 
 }  // namespace warptune::client

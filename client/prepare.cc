@@ -1,8 +1,8 @@
 // The way from a miss in a thread's cache to a call.
 
-#include "client/closest.h"
+#include "client/cache/closest.h"
+#include "client/cache/deterministic.h"
 #include "client/convert.h"
-#include "client/deterministic.h"
 #include "client/session.h"
 
 namespace warptune::client {
@@ -17,7 +17,7 @@ bool HasCode(const warptune::Error& error, warptune::Error::Code code) {
 CallPointer Client::State::Prepare(const Kernel::State& kernel, Arguments arguments) {
   if (arguments.size() > kernel.parameters.size()) Understand(kernel, arguments);
   // This may load the driver, which the key asks for the current context.
-  Place& place = PlaceOf(DeviceOf(arguments));
+  DeviceContext& device_context = ContextOf(DeviceOf(arguments));
   const CallKey key(kernel.id, kernel.structural.data(), arguments);
   const CallKey::Words words = key.ToWords();
   std::shared_ptr<Use> use = Recall(words);
@@ -26,7 +26,7 @@ CallPointer Client::State::Prepare(const Kernel::State& kernel, Arguments argume
     v1::Query query = binding.ToQuery();
     query.set_device(UuidOf(*binding.inference.problem.device));
     const auto request =
-        std::make_shared<const Request>(std::move(binding), std::move(query), place);
+        std::make_shared<const Request>(std::move(binding), std::move(query), device_context);
     auto [call, epoch] = request->keeps_first_plan() ? ObtainOnce(request, kernel.wait)
                                                      : Obtain(request, kernel.wait);
     use = cache_.Add(words, std::move(call), epoch);
@@ -92,11 +92,11 @@ CallPointer Client::State::Borrow(const std::shared_ptr<const Request>& request)
   const std::vector<CallCache::Held> held = cache_.All();
   std::vector<KnownAnswer> answers;
   for (const auto& [key, call, successor] : held) {
-    if (call->request->binding.form != request->binding.form) continue;
+    if (call->request->binding.overload != request->binding.overload) continue;
     // These have not followed the daemon, where their evidence may have been withdrawn.
     const bool lags = successor || call->request->keeps_first_plan();
     if (lags && !call->answer.evidence().vouched()) continue;
-    if (&call->request->place == &request->place)
+    if (&call->request->device_context == &request->device_context)
       answers.push_back({&call->answer, &call->program->plan});
   }
   v1::Problem wanted;
@@ -104,7 +104,8 @@ CallPointer Client::State::Borrow(const std::shared_ptr<const Request>& request)
   wanted.set_alignment(request->query.alignment());
   wanted.set_deterministic(request->query.deterministic() &&
                            !request->binding.signature->deterministic());
-  const auto answer = Closest(answers, wanted, request->binding.scope, request->place.info());
+  const auto answer =
+      Closest(answers, wanted, request->binding.scope, request->device_context.info());
   return answer ? Load(request, *answer) : nullptr;
 }
 

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "client/convert.h"
-#include "client/on_demand.h"
-#include "client/snapshot.h"
+#include "client/snapshot/snapshot.h"
+#include "client/transport/on_demand.h"
 #include "runtime/device.h"
 #include "runtime/fork.h"
 
@@ -96,7 +96,7 @@ const Kernel::State& Client::State::Open(const std::string& template_name,
 
 const std::string& Client::State::UuidOf(Device device) {
   return Remember(uuids_, DeviceName(device), [&] {
-    const v1::Device local = Place::Describe(device, prefix_);
+    const v1::Device local = DeviceContext::Describe(device, prefix_);
     std::string uuid;
     std::vector<std::string> others;
     for (const v1::Device& known : source_->Devices()) {

@@ -4,8 +4,8 @@
 #include <memory>
 #include <tuple>
 
-#include "client/call_cache.h"
-#include "client/follower.h"
+#include "client/cache/call_cache.h"
+#include "client/cache/follower.h"
 #include "client/source.h"
 
 namespace warptune::client {
@@ -36,7 +36,7 @@ struct Client::State {
   Choice Lookup(const Problem& problem);
   Tuned Tune(const Problem& problem, const TuneOptions& options);
   void WriteSnapshot(const fs::path& path);
-  Place& PlaceOf(Device device) { return Place::Of(device, prefix_); }
+  DeviceContext& ContextOf(Device device) { return DeviceContext::Of(device, prefix_); }
 
  private:
   using KernelKey =

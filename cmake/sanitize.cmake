@@ -15,11 +15,11 @@ function(warptune_adjust_sanitized_targets)
   foreach(name proto stubs)
     target_compile_options(warptune_${name} PRIVATE -fno-sanitize=all)
   endforeach()
-  foreach(name base runtime manifest formats model emulator)
+  foreach(name base expr runtime manifest formats model emulator)
     target_compile_options(warptune_${name} PRIVATE -O1)
   endforeach()
   # These hold parsers.
-  foreach(name base runtime manifest formats emulator endpoint build sweep fleet rpc client)
+  foreach(name base expr runtime manifest formats emulator endpoint build sweep fleet rpc client)
     target_compile_options(warptune_${name} PRIVATE -fsanitize=fuzzer-no-link)
   endforeach()
   # Tracing comparisons would slow the interpreter several times over. And its callers declare the

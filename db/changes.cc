@@ -16,14 +16,14 @@ std::vector<StoredContext> ReadKeyedContexts(const Database& database, sql::Rows
 
 LogPosition EndOfLog(Database& database) {
   if (!database.Exists()) return {};
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   sql::Rows rows = connection->Query("SELECT epoch, (SELECT max(id) FROM facts) FROM node");
   rows.Next();
   return {rows.Integer(0), rows.Integer(1)};
 }
 
 std::vector<StoredContext> ContextsChanged(Database& database, LogPosition from, LogPosition to) {
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   return ReadKeyedContexts(
       database,
       connection->Query("SELECT key, body, checksum FROM contexts WHERE id IN"
@@ -34,7 +34,7 @@ std::vector<StoredContext> ContextsChanged(Database& database, LogPosition from,
 std::vector<StoredContext> ContextsWith(Database& database, const std::string& template_name,
                                         FactKind kinds) {
   if (!database.Exists()) return {};
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   // Spelt as a list, so that the index is searched for each kind.
   return ReadKeyedContexts(
       database,

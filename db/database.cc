@@ -25,7 +25,7 @@ bool Database::Exists() const {
   return fs::exists(path_, error) || error;
 }
 
-Database::Loan Database::Borrow() {
+Database::PooledConnection Database::Borrow() {
   std::unique_ptr<sql::Connection> connection = AwaitTurn();
   try {
     if (!connection) connection = Open();

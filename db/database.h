@@ -16,7 +16,7 @@ namespace warptune {
 class Database {
  public:
   // A connection that goes back to the idle ones when it is dropped.
-  using Loan = std::shared_ptr<sql::Connection>;
+  using PooledConnection = std::shared_ptr<sql::Connection>;
 
   explicit Database(fs::path path) : path_(std::move(path)) {}
 
@@ -34,7 +34,7 @@ class Database {
   void RequireInPlace() const { health_->RequireInPlace(); }
 
   // Creates or migrates the file if need be, and throws if it is unusable.
-  Loan Borrow();
+  PooledConnection Borrow();
 
   template <class Message>
   Message Decode(std::string_view bytes) const {

@@ -60,7 +60,7 @@ v1::Mark FactLog::MarkHead(sql::Connection& connection) {
 }
 
 v1::Mark FactLog::Head() {
-  const Database::Loan connection = database_.Borrow();
+  const Database::PooledConnection connection = database_.Borrow();
   v1::Mark head = FindHead(*connection);
   if (!head.log().empty()) return head;
   sql::Transaction transaction(*connection);
@@ -77,7 +77,7 @@ bool FactLog::Knows(const v1::Mark& mark) {
 
 int64_t FactLog::Read(const LogQuery& query, v1::Page& page) {
   if (query.after >= query.through) return query.through;
-  const Database::Loan connection = database_.Borrow();
+  const Database::PooledConnection connection = database_.Borrow();
   const int64_t kinds =
       query.trials ? -1 : ~static_cast<int64_t>(FactKind::kTiming | FactKind::kFailure);
   const auto select = [&](const char* sql, const auto&... more) {
@@ -99,7 +99,7 @@ int64_t FactLog::Read(const LogQuery& query, v1::Page& page) {
 
 void FactLog::ReadMisses(const v1::PullRequest& request, bool only_own,
                          v1::PullResponse& response) {
-  const Database::Loan connection = database_.Borrow();
+  const Database::PooledConnection connection = database_.Borrow();
   MissPageBuilder builder(request, response,
                           connection->QueryInteger("SELECT last_miss FROM node"));
   sql::Rows rows = connection->Query(
@@ -112,7 +112,7 @@ void FactLog::ReadMisses(const v1::PullRequest& request, bool only_own,
 }
 
 Cursor FactLog::OpenCursor(const v1::Mark& head, const std::vector<std::string>& families) {
-  const Database::Loan connection = database_.Borrow();
+  const Database::PooledConnection connection = database_.Borrow();
   sql::Transaction transaction(*connection);
   connection->Run(
       "INSERT INTO cursors (log, position, stamp, pushed, pulled, families)"

@@ -46,7 +46,7 @@ class Merge {
 
   FactLog& log_;
   std::lock_guard<std::mutex> lock_;
-  Database::Loan connection_;
+  Database::PooledConnection connection_;
   sql::Transaction transaction_;
   int64_t previous_;
   std::string origin_;

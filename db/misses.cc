@@ -5,7 +5,7 @@
 namespace warptune {
 
 void AddMisses(Database& database, const MissesByContext& misses, int64_t kept) {
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   sql::Transaction transaction(*connection);
   for (const auto& [key, miss] : misses) {
     connection->Run(
@@ -26,7 +26,7 @@ void AddMisses(Database& database, const MissesByContext& misses, int64_t kept) 
 
 MissesByContext ReadMisses(Database& database, MissedBy whom) {
   if (!database.Exists()) return {};
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   // A path names code to run, so only this node's own are believed.
   sql::Rows rows = connection->Query(
       "SELECT context, count, iif(misses.origin = node.origin, template_path, ''), body"

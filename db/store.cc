@@ -22,7 +22,7 @@ std::string Store::Origin() { return OwnOrigin(*database_.Borrow()); }
 
 v1::FactId Store::Append(const std::string& context_key, const v1::Context& context,
                          v1::Fact fact) {
-  const Database::Loan connection = database_.Borrow();
+  const Database::PooledConnection connection = database_.Borrow();
   sql::Transaction transaction(*connection);
   const v1::FactId id = AppendOwn(*connection, context_key, context, std::move(fact));
   transaction.Commit();
@@ -31,7 +31,7 @@ v1::FactId Store::Append(const std::string& context_key, const v1::Context& cont
 
 size_t Store::AppendNew(std::vector<Batch> batches,
                         const std::function<std::string(const v1::Fact&)>& identity) {
-  const Database::Loan connection = database_.Borrow();
+  const Database::PooledConnection connection = database_.Borrow();
   sql::Transaction transaction(*connection);
   size_t added = 0;
   for (auto& [stored, facts] : batches) {
@@ -54,7 +54,7 @@ size_t Store::AppendNew(std::vector<Batch> batches,
 
 std::vector<v1::Fact> Store::Facts(const std::string& context_key, FactKind kinds) {
   if (!database_.Exists()) return {};
-  const Database::Loan connection = database_.Borrow();
+  const Database::PooledConnection connection = database_.Borrow();
   // Spelt as a list, so that the index is searched for each kind and a lookup reads no timings.
   sql::Rows rows = connection->Query(
       "SELECT body, checksum FROM facts WHERE context = (SELECT id FROM contexts WHERE key = ?1)"
@@ -71,7 +71,7 @@ std::vector<v1::Fact> Store::Facts(const std::string& context_key, FactKind kind
 
 std::vector<StoredContext> Store::Contexts(const std::string& template_name) {
   if (!database_.Exists()) return {};
-  const Database::Loan connection = database_.Borrow();
+  const Database::PooledConnection connection = database_.Borrow();
   sql::Rows rows = connection->Query(
       "SELECT key, body, checksum FROM contexts WHERE ?1 IN ('', template) AND EXISTS"
       " (SELECT 1 FROM facts WHERE context = contexts.id AND kind < ?2) ORDER BY template, id",

@@ -16,7 +16,7 @@ std::vector<FactTally> TallyFacts(Database& database, LogPosition from, LogPosit
           ? TALLY("facts NOT INDEXED WHERE id > ?1 AND id <= ?2")
           : TALLY("facts INDEXED BY facts_by_context WHERE +id > ?1 AND +id <= ?2");
 #undef TALLY
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   std::vector<FactTally> tallies;
   for (sql::Rows rows = connection->Query(
            query, from.last_fact, to.last_fact, static_cast<int64_t>(FactKind::kTiming),
@@ -30,7 +30,7 @@ std::vector<FactTally> TallyFacts(Database& database, LogPosition from, LogPosit
 
 std::optional<v1::Context> FindContext(Database& database, const std::string& key) {
   if (!database.Exists()) return std::nullopt;
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   sql::Rows rows = connection->Query("SELECT body, checksum FROM contexts WHERE key = ?", key);
   if (!rows.Next()) return std::nullopt;
   return database.Read<v1::Context>(rows, 0, key);
@@ -42,7 +42,7 @@ int64_t RecordedUnixMs(Database& database, int64_t fact) {
 
 void ForEachTrial(Database& database, const std::string& context_key,
                   const std::function<void(std::string_view)>& visit) {
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   const int64_t id = connection->QueryInteger("SELECT id FROM contexts WHERE key = ?", context_key);
   // The index has each kind in order, so SQLite merges the two and sorts nothing.
   sql::Rows rows = connection->Query(

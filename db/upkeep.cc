@@ -33,7 +33,7 @@ std::map<std::string, v1::Prune::Horizon> FindHorizons(sql::Connection& connecti
 }  // namespace
 
 std::vector<NodeSummary> ListNodes(Database& database) {
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   std::map<std::string, NodeSummary> nodes;
   nodes[OwnOrigin(*connection)].own = true;
   for (sql::Rows rows = connection->Query(
@@ -97,7 +97,7 @@ size_t Prune(Database& database, const PruneRequest& request) {
 }
 
 void Compact(Database& database) {
-  const Database::Loan connection = database.Borrow();
+  const Database::PooledConnection connection = database.Borrow();
   if (connection->QueryInteger("SELECT 4 * freelist_count > page_count"
                                " FROM pragma_freelist_count, pragma_page_count") != 0) {
     connection->Execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");

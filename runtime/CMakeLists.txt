@@ -1,3 +1,3 @@
 warptune_library(runtime
-  SOURCES *.cc
-  USES warptune_base warptune_proto)
+  SOURCES *.cc cpu/*.cc gpu/*.cc
+  USES warptune_expr)

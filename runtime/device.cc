@@ -2,8 +2,8 @@
 
 #include "base/digest.h"
 #include "base/text.h"
-#include "runtime/cpu_device.h"
-#include "runtime/gpu_device.h"
+#include "runtime/cpu/device.h"
+#include "runtime/gpu/device.h"
 
 namespace warptune {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <string_view>
 
-#include "runtime/value.h"
+#include "expr/value.h"
 
 namespace warptune {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
+#include "expr/expression.h"
 #include "runtime/device.h"
-#include "runtime/expression.h"
 
 namespace warptune {
 

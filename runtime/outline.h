@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/setting.h"
+#include "expr/setting.h"
 #include "warptune/v1/service.pb.h"
 
 namespace warptune {

@@ -6,9 +6,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "runtime/parser.h"
-#include "runtime/real_variables.h"
-#include "runtime/substitution.h"
+#include "expr/parser.h"
+#include "expr/real_variables.h"
+#include "expr/substitution.h"
 
 namespace warptune {
 namespace {

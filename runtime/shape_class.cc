@@ -7,7 +7,7 @@
 #include <optional>
 
 #include "base/error.h"
-#include "runtime/substitution.h"
+#include "expr/substitution.h"
 
 namespace warptune {
 namespace {

@@ -1,8 +1,7 @@
 warptune_library(service
-  SOURCES *.cc background/*.cc lookup/*.cc
+  SOURCES *.cc background/*.cc jobs/*.cc lookup/*.cc
   USES warptune_db warptune_formats warptune_measure)
 
-add_subdirectory(sweep)
 add_subdirectory(fleet)
 add_subdirectory(pages)
 add_subdirectory(daemon)

@@ -1,7 +1,7 @@
 #include "server/query.h"
 
+#include "expr/value.h"
 #include "runtime/outline.h"
-#include "runtime/value.h"
 
 namespace warptune {
 

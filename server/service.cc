@@ -2,22 +2,22 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "server/jobs/tuning_job.h"
 #include "server/signature.h"
 #include "server/standings.h"
-#include "server/tuning_job.h"
 
 namespace warptune {
 
 void Service::WarmUp() {
   store_.Open();
-  workshop_.host.Devices();
+  build_system_.host.Devices();
 }
 
 void Service::StartBackground(BackgroundOptions options) {
   counts_misses_ = options.misses != MissPolicy::kOff;
   if (!counts_misses_) return;
   background_ = std::make_unique<Background>(
-      Background::Parts{store_, workshop_.pool, lookups_, misses_, backlog_, jobs_}, options);
+      Background::Parts{store_, build_system_.pool, lookups_, misses_, backlog_, jobs_}, options);
 }
 
 void Service::Shutdown() {
@@ -82,8 +82,8 @@ v1::ExplainResponse Service::Explain(const v1::ExplainRequest& request) {
 v1::DescribeResponse Service::Describe(const v1::DescribeRequest& request) {
   const v1::Query& query = request.query();
   v1::DescribeResponse response;
-  *response.mutable_signature() =
-      SignatureOf(*catalog_.Get(query.template_name()), query, workshop_.host.Find(query.device()));
+  *response.mutable_signature() = SignatureOf(*catalog_.Get(query.template_name()), query,
+                                              build_system_.host.Find(query.device()));
   return response;
 }
 
@@ -114,14 +114,14 @@ v1::ListMissesResponse Service::ListMisses(const v1::ListMissesRequest& request)
 v1::GetBinaryResponse Service::GetBinary(const v1::GetBinaryRequest& request) {
   const std::string& key = request.build_key();
   v1::GetBinaryResponse response;
-  if (const auto cached = workshop_.cache.Get(key)) {
+  if (const auto cached = build_system_.cache.Get(key)) {
     response.set_binary(cached->code());
     return response;
   }
   const std::shared_ptr<const Recipe> recipe = lookups_.RecipeOf(key);
   if (!recipe) throw NotFound("unknown build key '{}'; look the kernel up again", key);
 
-  const Build build = workshop_.pool.Get(*recipe, stopping_.get_token());
+  const Build build = build_system_.pool.Get(*recipe, stopping_.get_token());
   if (build.failure) throw Failed("the kernel does not compile: {}", build.failure->message());
   response.set_binary(build.binary.code());
   return response;
@@ -130,7 +130,7 @@ v1::GetBinaryResponse Service::GetBinary(const v1::GetBinaryRequest& request) {
 void Service::Tune(const v1::TuneRequest& request, const JobObserver& observer) {
   const auto job = std::make_shared<TuningJob>(lookups_.Resolve(request.query()), request);
   const auto work = [this, job](const JobQueue::Report& report, const std::stop_token& stop) {
-    return job->Run(store_, lookups_, workshop_.pool, report, stop);
+    return job->Run(store_, lookups_, build_system_.pool, report, stop);
   };
   jobs_.Run(job->Key(), job->Describe(), work, observer);
 }
@@ -149,7 +149,8 @@ v1::CancelJobResponse Service::CancelJob(const v1::CancelJobRequest& request) {
 
 v1::ListDevicesResponse Service::ListDevices(const v1::ListDevicesRequest& /*request*/) {
   v1::ListDevicesResponse response;
-  for (v1::Device& device : workshop_.host.Devices()) *response.add_devices() = std::move(device);
+  for (v1::Device& device : build_system_.host.Devices())
+    *response.add_devices() = std::move(device);
   return response;
 }
 

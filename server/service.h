@@ -6,12 +6,12 @@
 #include "db/store.h"
 #include "server/api.h"
 #include "server/background/background.h"
+#include "server/build_system.h"
 #include "server/catalog.h"
-#include "server/job_queue.h"
+#include "server/jobs/job_queue.h"
 #include "server/lookup/lookup.h"
 #include "server/lookup/misses.h"
 #include "server/lookup/prover.h"
-#include "server/workshop.h"
 
 namespace warptune {
 
@@ -23,7 +23,7 @@ class Service final : public Api {
 
   explicit Service(const Home& home, WorkerProgram program = {}, fs::path installed_templates = {})
       : store_(home.database()),
-        workshop_(home, std::move(program)),
+        build_system_(home, std::move(program)),
         catalog_(std::move(installed_templates)) {}
 
   Store& store() { return store_; }
@@ -57,10 +57,10 @@ class Service final : public Api {
 
  private:
   Store store_;
-  Workshop workshop_;
+  BuildSystem build_system_;
   Catalog catalog_;
-  Lookups lookups_{store_, catalog_, workshop_.host};
-  Prover prover_{store_, lookups_, workshop_.pool};
+  Lookups lookups_{store_, catalog_, build_system_.host};
+  Prover prover_{store_, lookups_, build_system_.pool};
   MissCounter misses_{store_.database()};
   Backlog backlog_{store_.database(), lookups_};
   bool counts_misses_ = true;

@@ -4,7 +4,7 @@
 #include "base/library.h"
 #include "bench/gemm/cublas_abi.h"
 #include "bench/gemm/peers.h"
-#include "runtime/gpu_driver.h"
+#include "runtime/gpu/driver.h"
 #include "tuner/worker/cuda_libraries.h"
 
 namespace warptune::bench {

@@ -28,11 +28,11 @@ struct ServedKernel {
 }  // namespace
 
 Ours::Ours(const std::string& device) : service_(Home::Locate()) {
-  Workshop workshop(Home::Locate());
-  const v1::Device info = workshop.host.Find(device);
+  BuildSystem build_system(Home::Locate());
+  const v1::Device info = build_system.host.Find(device);
   device_ = OpenDevice(info.id());
   if (info.backend() == "cpu") return;
-  const Build hold = workshop.pool.Get(HoldRecipe(info));
+  const Build hold = build_system.pool.Get(HoldRecipe(info));
   if (hold.failure) throw Failed("the hold kernel does not compile: {}", hold.failure->message());
   device_->UseHoldKernel(hold.binary.code());
 }

@@ -30,7 +30,7 @@ std::vector<Sizes> DrawShapes(Random& random) {
 class Study {
  public:
   explicit Study(const Home& home)
-      : service_(home, {WARPTUNE_PROGRAM}), workshop_(home, {WARPTUNE_PROGRAM}) {}
+      : service_(home, {WARPTUNE_PROGRAM}), build_system_(home, {WARPTUNE_PROGRAM}) {}
 
   v1::LookupResponse LookUp(const Sizes& sizes) {
     v1::LookupRequest request;
@@ -47,20 +47,20 @@ class Study {
 
   // The speeds of `answer` and of the default, as fractions of the winner's.
   std::pair<double, double> Race(const Sizes& sizes, const v1::Candidate& answer) {
-    const Problem problem(source_, GemmQuery(sizes), workshop_.host.Find("cpu"));
+    const Problem problem(source_, GemmQuery(sizes), build_system_.host.Find("cpu"));
     const Space space(problem);
     const Point winner = *space.Find(LookUp(sizes).candidate());
     const Point borrowed = *space.Find(answer), usual = *space.Default();
-    BuildStream builds(workshop_.pool, space, kDefaultCompileTimeoutS);
+    BuildStream builds(build_system_.pool, space, kDefaultCompileTimeoutS);
     for (const Point& point : std::set{winner, borrowed, usual}) builds.Add(point);
     Lineup lineup;
     while (builds.pending() > 0) {
       if (auto built = builds.Next({})) lineup.entrants.push_back(std::move(*built));
     }
-    Rig rig(problem, workshop_.pool, Timeouts(problem.device()), [] {}, {});
-    const v1::Race race = RunRace(space, rig, lineup, [](const Point&, const v1::Failure& failure) {
-      throw Failed("{}", failure.message());
-    });
+    WorkerRunner runner(problem, build_system_.pool, Timeouts(problem.device()), [] {}, {});
+    const v1::Race race = RunRace(
+        space, runner, lineup,
+        [](const Point&, const v1::Failure& failure) { throw Failed("{}", failure.message()); });
     std::map<Point, double> time_us;
     for (const auto& entrant : race.entrants()) {
       time_us[*space.Find(entrant.candidate())] = entrant.timing().median_us();
@@ -70,7 +70,7 @@ class Study {
 
  private:
   Service service_;
-  Workshop workshop_;
+  BuildSystem build_system_;
   std::shared_ptr<const Template> source_ = service_.catalog().Get("gemm");
 };
 

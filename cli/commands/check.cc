@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/query.h"
-#include "server/workshop.h"
+#include "server/build_system.h"
 #include "tuner/measure/proof.h"
 
 namespace warptune {
@@ -139,18 +139,18 @@ int RunCheck(const Invocation& call) {
   } else if (call.Has("--arch")) {
     throw InvalidInput("give --arch for the emulator or --device for a real device, not both");
   }
-  Workshop workshop(UserHome(), program);
-  if (emulate && workshop.host.Report("cuda").devices().empty()) {
-    throw Unavailable("the emulator is missing: {}", workshop.host.Report("cuda").driver());
+  BuildSystem build_system(UserHome(), program);
+  if (emulate && build_system.host.Report("cuda").devices().empty()) {
+    throw Unavailable("the emulator is missing: {}", build_system.host.Report("cuda").driver());
   }
   const Problem problem(source, query,
-                        workshop.host.Find(emulate ? "cuda" : call.Text("--device")));
+                        build_system.host.Find(emulate ? "cuda" : call.Text("--device")));
   const Space space(problem);
   Validate(space);
   for (const std::string& note : source->notes) PrintNote(note);
 
   const std::vector<Point> points = CoveringPoints(space, budget, seed);
-  Checker checker(call, space, workshop.pool);
+  Checker checker(call, space, build_system.pool);
   checker.CheckOwnShape(points);
   checker.CheckNeighbours(points);
   return checker.Summarize(points.size());

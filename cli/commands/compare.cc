@@ -8,9 +8,9 @@
 #include "cli/output.h"
 #include "db/removals.h"
 #include "runtime/device.h"
-#include "server/comparison.h"
 #include "server/fleet/exported_results.h"
-#include "server/sweep/plan.h"
+#include "sweep/comparison.h"
+#include "sweep/plan.h"
 
 namespace warptune {
 namespace {

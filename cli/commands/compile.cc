@@ -4,7 +4,7 @@
 #include "cli/commands/sharing.h"
 #include "cli/output.h"
 #include "cli/query.h"
-#include "server/workshop.h"
+#include "server/build_system.h"
 #include "tuner/search/resources.h"
 
 namespace warptune {
@@ -62,16 +62,16 @@ int RunCompile(const Invocation& call) {
   const auto source = LoadLocally(query);
   const Home home = UserHome();
   if (call.Has("--output")) CheckDestination(call.Text("--output"), home.database());
-  Workshop workshop(home);
-  const v1::Device target = call.Has("--arch") ? workshop.host.ForArch(call.Text("--arch"))
-                                               : workshop.host.Find(call.Text("--device"));
+  BuildSystem build_system(home);
+  const v1::Device target = call.Has("--arch") ? build_system.host.ForArch(call.Text("--arch"))
+                                               : build_system.host.Find(call.Text("--device"));
   const Problem problem(source, query, target);
   const Space space(problem);
   const Point point = ChoosePoint(space, call);
   const v1::Candidate candidate = space.ToCandidate(point);
   const Recipe recipe = PlanPoint(space, point).recipe;
 
-  const Build build = workshop.pool.Get(recipe, call.interrupt());
+  const Build build = build_system.pool.Get(recipe, call.interrupt());
   if (build.failure) {
     throw Failed("{} does not compile:\n{}", FormatCandidate(candidate), build.failure->message());
   }

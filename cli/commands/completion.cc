@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "runtime/setting.h"
+#include "expr/setting.h"
 
 namespace warptune {
 namespace {

@@ -2,7 +2,7 @@
 #include "cli/commands/sharing.h"
 #include "cli/output.h"
 #include "server/fleet/transfer.h"
-#include "server/priors.h"
+#include "server/jobs/priors.h"
 #include "tuner/formats/text_file.h"
 
 namespace warptune {

@@ -6,7 +6,7 @@
 #include "cli/output.h"
 #include "server/fleet/export_file.h"
 #include "server/fleet/transfer.h"
-#include "server/priors.h"
+#include "server/jobs/priors.h"
 
 namespace warptune {
 namespace {

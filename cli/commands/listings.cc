@@ -2,7 +2,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/query.h"
-#include "server/staleness.h"
+#include "sweep/staleness.h"
 #include "tuner/formats/t1.h"
 #include "tuner/search/space.h"
 

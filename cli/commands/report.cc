@@ -23,7 +23,8 @@ constexpr size_t kUsualDetails = 200;
 // Measures a device's ceilings when the flag says so, and remembers why it could not.
 class CeilingPolicy {
  public:
-  CeilingPolicy(const Invocation& call, const Home& home) : stop_(call.interrupt()), shelf_(home) {
+  CeilingPolicy(const Invocation& call, const Home& home)
+      : stop_(call.interrupt()), ceilings_(home) {
     if (!call.Has("--ceilings")) return;
     mode_ = static_cast<Mode>(
         FindName("--ceilings value", call.Text("--ceilings"), {"auto", "measure", "stored"}));
@@ -61,11 +62,11 @@ class CeilingPolicy {
 
   bool TryToMeasure(const v1::Device& device) {
     const std::optional<Load> load = gauge_(device, stop_);
-    return shelf_.TryToMeasure(device, load && load->busy, stop_);
+    return ceilings_.TryToMeasure(device, load && load->busy, stop_);
   }
 
   const std::stop_token stop_;
-  const pages::CeilingShelf shelf_;
+  const pages::CeilingStore ceilings_;
   const Gauge gauge_ = SystemGauge();
   Mode mode_ = kAuto;
   std::map<std::string, std::string> excuses_;  // by the device's key
@@ -79,10 +80,10 @@ std::shared_ptr<const Template> NamedTemplate(const std::string& name, Catalog& 
   return nullptr;
 }
 
-Json SurveysJson(const v1::ListDevicesResponse& found, const pages::CeilingShelf& shelf) {
+Json SurveysJson(const v1::ListDevicesResponse& found, const pages::CeilingStore& ceilings) {
   Json surveys = Json::object();
   for (const v1::Device& device : found.devices()) {
-    if (const auto survey = shelf.Find(DeviceKey(device), device.toolchain())) {
+    if (const auto survey = ceilings.Find(DeviceKey(device), device.toolchain())) {
       surveys[device.id()] = pages::Json(*survey);
     }
   }
@@ -108,7 +109,7 @@ int RunReport(const Invocation& call) {
         return named && name == named->name ? named : installed(name);
       };
   pages::Report report({service, daemon.get(), service.store(), find_template,
-                        pages::CeilingShelf(home),
+                        pages::CeilingStore(home),
                         [&](const v1::Device& device) { return ceilings.Supply(device); }});
 
   const pages::Listing listing = report.List(choice);
@@ -135,7 +136,7 @@ int RunReport(const Invocation& call) {
                {"listed", listing.keys.size()},
                {"detailed", details},
                {"trials", listing.trials},
-               {"ceilings", SurveysJson(service.ListDevices({}), pages::CeilingShelf(home))}});
+               {"ceilings", SurveysJson(service.ListDevices({}), pages::CeilingStore(home))}});
   } else {
     fmt::print("wrote {} ({}); problems: {}, listed: {}, in detail: {}\n",
                Printable(output.native()), FormatBytes(static_cast<double>(html.size())),

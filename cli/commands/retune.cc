@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "cli/commands/sweeping.h"
 #include "cli/query.h"
-#include "server/sweep/rerace.h"
+#include "sweep/rerace.h"
 #include "tuner/search/space.h"
 
 namespace warptune {

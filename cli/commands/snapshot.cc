@@ -1,4 +1,4 @@
-#include "client/snapshot.h"
+#include "client/snapshot/snapshot.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -8,7 +8,7 @@
 #include "client/convert.h"
 #include "runtime/device.h"
 #include "server/query.h"
-#include "server/sweep/plan.h"
+#include "sweep/plan.h"
 #include "tuner/manifest/problem.h"
 
 namespace warptune {

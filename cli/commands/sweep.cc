@@ -6,8 +6,8 @@
 #include "cli/output.h"
 #include "cli/query.h"
 #include "runtime/device.h"
-#include "server/sweep/shard.h"
-#include "server/sweep/sources.h"
+#include "sweep/shard.h"
+#include "sweep/sources.h"
 
 namespace warptune {
 namespace {

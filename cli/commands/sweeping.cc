@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "server/sweep/run.h"
+#include "sweep/run.h"
 #include "tuner/search/space.h"
 
 namespace warptune {

@@ -4,8 +4,8 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
-#include "server/sweep/plan.h"
-#include "server/sweep/shard.h"
+#include "sweep/plan.h"
+#include "sweep/shard.h"
 
 namespace warptune {
 

@@ -5,9 +5,9 @@
 
 #include "base/clock.h"
 #include "runtime/device.h"
-#include "server/background/lookout.h"
+#include "server/background/contention_monitor.h"
 #include "server/background/recheck.h"
-#include "server/tuning_job.h"
+#include "server/jobs/tuning_job.h"
 #include "tuner/measure/setup.h"
 #include "tuner/measure/sharing.h"
 
@@ -54,8 +54,8 @@ class Background::Station {
     if (rested_.elapsed_s() < rest_s_) return;
     const uint64_t flushes = parts_.misses.Flushes(DeviceKey(device_));
     const bool may_tune = options_.misses != MissPolicy::kRecord && MayHaveMisses(flushes);
-    std::vector<Errand> errands = parts_.backlog.ToVerify(device_);
-    if ((errands.empty() && !may_tune) || parts_.jobs.HasCallers(device_.id())) {
+    std::vector<BackgroundTask> tasks = parts_.backlog.ToVerify(device_);
+    if ((tasks.empty() && !may_tune) || parts_.jobs.HasCallers(device_.id())) {
       idle_for_ = {};
       return;
     }
@@ -63,12 +63,12 @@ class Background::Station {
     if (!free_bytes) return;
 
     if (may_tune) {
-      const std::vector<Errand> to_tune = parts_.backlog.ToTune(device_);
+      const std::vector<BackgroundTask> to_tune = parts_.backlog.ToTune(device_);
       if (to_tune.empty()) exhausted_at_ = flushes;
-      errands.insert(errands.end(), to_tune.begin(), to_tune.end());
+      tasks.insert(tasks.end(), to_tune.begin(), to_tune.end());
     }
-    for (const Errand& errand : errands) {
-      if (Attempt(errand, *free_bytes, stop)) break;
+    for (const BackgroundTask& task : tasks) {
+      if (Attempt(task, *free_bytes, stop)) break;
     }
     idle_for_ = {};
   }
@@ -97,17 +97,17 @@ class Background::Station {
   }
 
   // False if it has to wait: for memory, or because another device has taken it.
-  bool Attempt(const Errand& errand, double free_bytes, const std::stop_token& stop) {
+  bool Attempt(const BackgroundTask& task, double free_bytes, const std::stop_token& stop) {
     if (const std::lock_guard lock(owner_.claims_mutex_);
-        !owner_.claimed_.insert(errand.key).second) {
+        !owner_.claimed_.insert(task.key).second) {
       return false;
     }
     bool fits = true;
     try {
-      const Problem problem = parts_.lookups.Resolve(errand.query);
+      const Problem problem = parts_.lookups.Resolve(task.query);
       fits = BytesLeftByWorker(problem, free_bytes) >=
              (options_.misses == MissPolicy::kAlways ? 0 : kSpareBytes);
-      if (fits && Run(errand, problem, stop)) spent_s_.erase(errand.key);
+      if (fits && Run(task, problem, stop)) spent_s_.erase(task.key);
       rest_s_ = 0;
     } catch (const std::exception& exception) {
       // If it became a job, the list of jobs has the reason.
@@ -116,44 +116,46 @@ class Background::Station {
         rest_s_ = std::clamp(2 * rest_s_, kShortestRestS, kLongestRestS);
         rested_ = {};
       } else {
-        parts_.backlog.GiveUp(errand);
-        spent_s_.erase(errand.key);
+        parts_.backlog.GiveUp(task);
+        spent_s_.erase(task.key);
       }
     }
     const std::lock_guard lock(owner_.claims_mutex_);
-    owner_.claimed_.erase(errand.key);
+    owner_.claimed_.erase(task.key);
     return fits;
   }
 
   // False if it gave way to other work. Its trials are stored, so the next attempt resumes.
-  bool Run(const Errand& errand, const Problem& problem, const std::stop_token& stop) {
+  bool Run(const BackgroundTask& task, const Problem& problem, const std::stop_token& stop) {
     RequireSafeForBackground(device_, parts_.pool.host().program(), stop);
     v1::Job description;
     *description.mutable_context() = problem.context();
     description.set_device(device_.id());
     description.set_background(true);
-    const auto lookout = std::make_shared<Lookout>(owner_.gauge_, device_, parts_.pool);
-    const JobQueue::Work work = errand.kind == Errand::kVerify ? Verifying(errand, problem)
-                                                               : Tuning(errand, problem, lookout);
+    const auto contention =
+        std::make_shared<ContentionMonitor>(owner_.gauge_, device_, parts_.pool);
+    const JobQueue::Work work = task.kind == BackgroundTask::kVerify
+                                    ? Verifying(task, problem)
+                                    : Tuning(task, problem, contention);
     bool yielded = false;
     const Stopwatch watch;
     try {
-      parts_.jobs.Run(errand.key, description, work, [&](const v1::Job&) {
-        yielded =
-            stop.stop_requested() || lookout->disturbed() || parts_.jobs.HasCallers(device_.id());
+      parts_.jobs.Run(task.key, description, work, [&](const v1::Job&) {
+        yielded = stop.stop_requested() || contention->disturbed() ||
+                  parts_.jobs.HasCallers(device_.id());
         return !yielded;
       });
       return true;
     } catch (const Error& error) {
       if (!yielded || error.code() != Error::Code::kCancelled) throw;
-      spent_s_[errand.key] += watch.elapsed_s();
+      spent_s_[task.key] += watch.elapsed_s();
       return false;
     }
   }
 
   // Work can outlive the station, so it holds all that it needs.
-  JobQueue::Work Verifying(const Errand& errand, const Problem& problem) const {
-    const v1::Candidate winner = parts_.lookups.Find(errand.query)->response.candidate();
+  JobQueue::Work Verifying(const BackgroundTask& task, const Problem& problem) const {
+    const v1::Candidate winner = parts_.lookups.Find(task.query)->response.candidate();
     return [parts = parts_, problem, winner](const JobQueue::Report& report,
                                              const std::stop_token& stop) {
       v1::Progress progress;
@@ -167,17 +169,17 @@ class Background::Station {
     };
   }
 
-  JobQueue::Work Tuning(const Errand& errand, const Problem& problem,
-                        const std::shared_ptr<Lookout>& lookout) {
+  JobQueue::Work Tuning(const BackgroundTask& task, const Problem& problem,
+                        const std::shared_ptr<ContentionMonitor>& contention) {
     v1::TuneRequest request;
-    if (spent_s_[errand.key] > kPatienceS) request.set_time_s(kLastSearchS);
+    if (spent_s_[task.key] > kPatienceS) request.set_time_s(kLastSearchS);
     const auto job = std::make_shared<TuningJob>(problem, request);
     const bool polite = options_.misses != MissPolicy::kAlways;
-    return [parts = parts_, job, lookout, polite](const JobQueue::Report& report,
-                                                  const std::stop_token& stop) {
+    return [parts = parts_, job, contention, polite](const JobQueue::Report& report,
+                                                     const std::stop_token& stop) {
       const auto report_and_glance = [&](const v1::Progress& progress) {
         report(progress);
-        if (polite && progress.phase() != "done") lookout->Glance(stop);
+        if (polite && progress.phase() != "done") contention->Glance(stop);
       };
       return job->Run(parts.store, parts.lookups, parts.pool, report_and_glance, stop);
     };
@@ -191,7 +193,7 @@ class Background::Station {
   double rest_s_ = 0;
   bool surveyed_ = false;
   std::optional<uint64_t> exhausted_at_;   // the count of flushes when nothing was left to tune
-  std::map<std::string, double> spent_s_;  // on errands that gave way
+  std::map<std::string, double> spent_s_;  // on tasks that gave way
 };
 
 MissPolicy ParseMissPolicy(const std::string& name) {

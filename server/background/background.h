@@ -5,7 +5,7 @@
 
 #include "server/background/backlog.h"
 #include "server/background/gauge.h"
-#include "server/job_queue.h"
+#include "server/jobs/job_queue.h"
 #include "server/lookup/misses.h"
 #include "tuner/build/compile_pool.h"
 
@@ -48,8 +48,7 @@ class Background {
   BackgroundOptions options_;
   Gauge gauge_ = SystemGauge();
   std::mutex claims_mutex_;
-  std::set<std::string>
-      claimed_;  // the errands under way, so that twin devices take different ones
+  std::set<std::string> claimed_;  // the tasks under way, so that twin devices take different ones
   std::list<std::jthread> threads_;
 };
 

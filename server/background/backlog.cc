@@ -38,10 +38,10 @@ bool NeedsTuning(const v1::LookupResponse& response) {
          BucketOf(response.tuned_for()) != BucketOf(response.context());
 }
 
-std::string ErrandKey(const std::string& subject, const Template& source) {
+std::string TaskKey(const std::string& subject, const Template& source) {
   KeyBuilder key;
   for (const Kernel& kernel : source.kernels) key.Add("kernel", kernel.key);
-  return key.Add("errand", subject).Finish();
+  return key.Add("task", subject).Finish();
 }
 
 }  // namespace
@@ -60,9 +60,9 @@ void Backlog::Distrust(const Answer& answer) {
   subject.set_template_path(answer.template_path);
 }
 
-std::vector<Errand> Backlog::ToVerify(const v1::Device& device) {
+std::vector<BackgroundTask> Backlog::ToVerify(const v1::Device& device) {
   std::unique_lock lock(mutex_);
-  std::vector<Errand> errands;
+  std::vector<BackgroundTask> tasks;
   for (const auto& [context_key, subject] : std::map(unverified_)) {
     if (!IsFor(subject.context(), device)) continue;
     lock.unlock();
@@ -74,15 +74,15 @@ std::vector<Errand> Backlog::ToVerify(const v1::Device& device) {
     if (!query || !doubtful || given_up_.contains(key)) {
       unverified_.erase(context_key);
     } else {
-      errands.push_back({Errand::kVerify, std::move(key), *std::move(query)});
-      if (errands.size() == kMostErrands) break;
+      tasks.push_back({BackgroundTask::kVerify, std::move(key), *std::move(query)});
+      if (tasks.size() == kMostErrands) break;
     }
   }
-  return errands;
+  return tasks;
 }
 
-std::optional<Errand> Backlog::ErrandFor(const std::string& context_key, const v1::Miss& miss,
-                                         const v1::Device& device) {
+std::optional<BackgroundTask> Backlog::TaskFor(const std::string& context_key, const v1::Miss& miss,
+                                               const v1::Device& device) {
   if (!IsFor(miss.context(), device)) return std::nullopt;
   std::unique_lock lock(mutex_);
   if (served_.size() > kMostRemembered) served_.clear();
@@ -92,49 +92,49 @@ std::optional<Errand> Backlog::ErrandFor(const std::string& context_key, const v
   if (!query) return std::nullopt;
   const auto answer = Ask(*query);
   const bool needed = answer && NeedsTuning(answer->response);
-  std::string key = needed ? ErrandKey(BucketOf(miss.context()), *answer->source) : "";
+  std::string key = needed ? TaskKey(BucketOf(miss.context()), *answer->source) : "";
   lock.lock();
   if (needed && !given_up_.contains(key))
-    return Errand{Errand::kTune, std::move(key), *std::move(query)};
+    return BackgroundTask{BackgroundTask::kTune, std::move(key), *std::move(query)};
   served_[context_key] = miss.count();
   return std::nullopt;
 }
 
 bool Backlog::HasToTune(const v1::Device& device) {
   return std::ranges::any_of(ReadMisses(database_, MissedBy::kThisNode), [&](const auto& entry) {
-    return ErrandFor(entry.first, entry.second, device).has_value();
+    return TaskFor(entry.first, entry.second, device).has_value();
   });
 }
 
-std::vector<Errand> Backlog::ToTune(const v1::Device& device) {
+std::vector<BackgroundTask> Backlog::ToTune(const v1::Device& device) {
   struct Bucket {
-    Errand errand;
+    BackgroundTask task;
     uint64_t total = 0, most = 0;
   };
   std::map<std::string, Bucket> buckets;
   for (const auto& [context_key, miss] : ReadMisses(database_, MissedBy::kThisNode)) {
-    std::optional<Errand> errand = ErrandFor(context_key, miss, device);
-    if (!errand) continue;
-    Bucket& bucket = buckets[errand->key];
+    std::optional<BackgroundTask> task = TaskFor(context_key, miss, device);
+    if (!task) continue;
+    Bucket& bucket = buckets[task->key];
     bucket.total += miss.count();
-    if (miss.count() > bucket.most) bucket = {*std::move(errand), bucket.total, miss.count()};
+    if (miss.count() > bucket.most) bucket = {*std::move(task), bucket.total, miss.count()};
   }
 
   std::vector<Bucket> ranking;
   ranking.reserve(buckets.size());
   for (auto& [key, bucket] : buckets) ranking.push_back(std::move(bucket));
   std::ranges::stable_sort(ranking, std::greater(), &Bucket::total);
-  std::vector<Errand> errands;
+  std::vector<BackgroundTask> tasks;
   for (Bucket& bucket : ranking) {
-    if (errands.size() < kMostErrands) errands.push_back(std::move(bucket.errand));
+    if (tasks.size() < kMostErrands) tasks.push_back(std::move(bucket.task));
   }
-  return errands;
+  return tasks;
 }
 
-void Backlog::GiveUp(const Errand& errand) {
+void Backlog::GiveUp(const BackgroundTask& task) {
   const std::lock_guard lock(mutex_);
   if (given_up_.size() >= kMostRemembered) given_up_.clear();
-  given_up_.insert(errand.key);
+  given_up_.insert(task.key);
 }
 
 }  // namespace warptune

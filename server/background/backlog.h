@@ -11,14 +11,14 @@
 namespace warptune {
 
 // A piece of background work.
-struct Errand {
+struct BackgroundTask {
   enum Kind {
     kVerify,  // another node's winner
     kTune,
   };
 
   Kind kind;
-  std::string key;  // the same for errands that would do the same work
+  std::string key;  // the same for tasks that would do the same work
   v1::Query query;
 };
 
@@ -30,22 +30,22 @@ class Backlog {
   // Notes that a winner from elsewhere was served unverified.
   void Distrust(const Answer& answer);
 
-  std::vector<Errand> ToVerify(const v1::Device& device);
+  std::vector<BackgroundTask> ToVerify(const v1::Device& device);
 
-  // One errand for each of the most missed buckets of shapes, the most missed first. It is for the
+  // One task for each of the most missed buckets of shapes, the most missed first. It is for the
   // bucket's most missed shape, whose winner then serves the others as their nearest.
-  std::vector<Errand> ToTune(const v1::Device& device);
+  std::vector<BackgroundTask> ToTune(const v1::Device& device);
 
   // Whether there would be any. It stops at the first.
   bool HasToTune(const v1::Device& device);
 
   // It is not offered again until the daemon restarts, or its template changes.
-  void GiveUp(const Errand& errand);
+  void GiveUp(const BackgroundTask& task);
 
  private:
   // Nothing if the miss is another device's, or needs no tuning.
-  std::optional<Errand> ErrandFor(const std::string& context_key, const v1::Miss& miss,
-                                  const v1::Device& device);
+  std::optional<BackgroundTask> TaskFor(const std::string& context_key, const v1::Miss& miss,
+                                        const v1::Device& device);
 
   // Null if it is no longer a valid query, or has no answer.
   std::shared_ptr<const Answer> Ask(const v1::Query& query);

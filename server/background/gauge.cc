@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/library.h"
 #include "base/text.h"
-#include "runtime/cpu_info.h"
+#include "runtime/cpu/info.h"
 
 namespace warptune {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "tuner/build/failure.h"
 #include "tuner/measure/check.h"
-#include "tuner/measure/rig.h"
+#include "tuner/measure/worker_runner.h"
 
 namespace warptune {
 

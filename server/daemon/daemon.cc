@@ -94,8 +94,8 @@ class Daemon {
   }
 
   void Listen(const Home& home) {
-    const Backstage parts{service_, *hub_, service_.catalog(), config_,
-                          keyring_, log_,  metrics_,           activity_};
+    const DaemonParts parts{service_, *hub_, service_.catalog(), config_,
+                            keyring_, log_,  metrics_,           activity_};
     listeners_.push_back(
         RpcListener::OnSocket(parts, home.socket(), fs::perms(0600), {Role::kAdmin, "owner"}));
     if (!config_.shared_socket.empty()) {

@@ -16,19 +16,19 @@ namespace {
 // gRPC's log function takes no context.
 std::atomic<Log*> grpc_log_target = nullptr;
 
-class Doorman final : public grpc::AuthMetadataProcessor {
+class Authenticator final : public grpc::AuthMetadataProcessor {
  public:
-  explicit Doorman(Reception& reception) : reception_(reception) {}
+  explicit Authenticator(CallHandler& handler) : handler_(handler) {}
 
   bool IsBlocking() const override { return false; }
 
   grpc::Status Process(const InputMetadata& headers, grpc::AuthContext* connection,
                        OutputMetadata* /*consumed*/, OutputMetadata* /*response*/) override {
-    return reception_.Screen(headers, connection);
+    return handler_.Screen(headers, connection);
   }
 
  private:
-  Reception& reception_;
+  CallHandler& handler_;
 };
 
 std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsConfig& tls) {
@@ -47,10 +47,8 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsConfig& tls) {
 
 class GrpcListener final : public RpcListener {
  public:
-  GrpcListener(const Backstage& parts, std::optional<Caller> trusted)
-      : reception_(parts, std::move(trusted)),
-        warptune_(parts, reception_),
-        fleet_(parts, reception_) {
+  GrpcListener(const DaemonParts& parts, std::optional<Caller> trusted)
+      : handler_(parts, std::move(trusted)), warptune_(parts, handler_), fleet_(parts, handler_) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     builder_.RegisterService(&warptune_).RegisterService(&fleet_);
@@ -91,7 +89,7 @@ class GrpcListener final : public RpcListener {
     auto credentials = grpc::InsecureServerCredentials();
     if (!tls.cert_file.empty()) {
       credentials = TlsCredentials(tls);
-      credentials->SetAuthMetadataProcessor(std::make_shared<Doorman>(reception_));
+      credentials->SetAuthMetadataProcessor(std::make_shared<Authenticator>(handler_));
     }
     address_ = address;
     const int port = Start(credentials);
@@ -101,7 +99,7 @@ class GrpcListener final : public RpcListener {
   }
 
   const std::string& address() const override { return address_; }
-  int streams() const override { return reception_.streams(); }
+  int streams() const override { return handler_.streams(); }
 
   void Shutdown(std::chrono::system_clock::time_point deadline) override {
     std::error_code ignored;
@@ -121,7 +119,7 @@ class GrpcListener final : public RpcListener {
     return port;
   }
 
-  Reception reception_;
+  CallHandler handler_;
   WarptuneService warptune_;
   FleetService fleet_;
   grpc::ServerBuilder builder_;
@@ -132,14 +130,14 @@ class GrpcListener final : public RpcListener {
 
 }  // namespace
 
-std::unique_ptr<RpcListener> RpcListener::OnSocket(const Backstage& parts, const fs::path& path,
+std::unique_ptr<RpcListener> RpcListener::OnSocket(const DaemonParts& parts, const fs::path& path,
                                                    fs::perms mode, Caller caller) {
   auto listener = std::make_unique<GrpcListener>(parts, std::move(caller));
   listener->Open(path, mode);
   return listener;
 }
 
-std::unique_ptr<RpcListener> RpcListener::OnTcp(const Backstage& parts) {
+std::unique_ptr<RpcListener> RpcListener::OnTcp(const DaemonParts& parts) {
   auto listener = std::make_unique<GrpcListener>(parts, std::nullopt);
   listener->Open(parts.config.listen, parts.config.tls);
   return listener;

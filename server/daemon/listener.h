@@ -15,7 +15,7 @@ class Hub;
 class Service;
 
 // What all listeners share. It must outlive them.
-struct Backstage {
+struct DaemonParts {
   Service& service;
   Hub& hub;
   Catalog& catalog;
@@ -30,11 +30,11 @@ struct Backstage {
 class RpcListener {
  public:
   // Whoever can open the socket, whose permissions are `mode`, is `caller`. Throws Failed.
-  static std::unique_ptr<RpcListener> OnSocket(const Backstage& parts, const fs::path& path,
+  static std::unique_ptr<RpcListener> OnSocket(const DaemonParts& parts, const fs::path& path,
                                                fs::perms mode, Caller caller);
 
   // Each caller has to prove who it is. Throws Failed.
-  static std::unique_ptr<RpcListener> OnTcp(const Backstage& parts);
+  static std::unique_ptr<RpcListener> OnTcp(const DaemonParts& parts);
 
   virtual ~RpcListener() = default;
 

@@ -51,11 +51,11 @@ std::string AsBearer(const std::string& authorization) {
 
 class Site {
  public:
-  Site(const Backstage& parts, const Home& home, Store& store)
+  Site(const DaemonParts& parts, const Home& home, Store& store)
       : parts_(parts),
         surveyor_(home, ParseMissPolicy(parts.config.misses)),
         report_({parts.service, &parts.service, store, pages::InstalledTemplates(parts.catalog),
-                 pages::CeilingShelf(home),
+                 pages::CeilingStore(home),
                  [this](const v1::Device& device) { return surveyor_.Request(device); }}) {}
 
   HttpResponse Answer(const HttpRequest& request) {
@@ -114,7 +114,7 @@ class Site {
     return {error.code() == Error::Code::kNotFound ? 404 : 500, Printable(error.what()) + "\n"};
   }
 
-  const Backstage parts_;
+  const DaemonParts parts_;
   const bool on_loopback_ = !IsPageOnNetwork(parts_.config);
   const pages::Document page_ = pages::MakeDocument();
   pages::Surveyor surveyor_;
@@ -144,7 +144,7 @@ void RequireGuardedHttp(const DaemonConfig& config) {
   }
 }
 
-HttpServer::Handler ReportSite(const Backstage& parts, const Home& home, Store& store) {
+HttpServer::Handler ReportSite(const DaemonParts& parts, const Home& home, Store& store) {
   return [site = std::make_shared<Site>(parts, home, store)](const HttpRequest& request) {
     return site->Answer(request);
   };

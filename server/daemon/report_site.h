@@ -15,6 +15,6 @@ bool IsPageOnNetwork(const DaemonConfig& config);
 void RequireGuardedHttp(const DaemonConfig& config);
 
 // The report's page and its data, live, for those who may read.
-HttpServer::Handler ReportSite(const Backstage& parts, const Home& home, Store& store);
+HttpServer::Handler ReportSite(const DaemonParts& parts, const Home& home, Store& store);
 
 }  // namespace warptune

@@ -1,7 +1,7 @@
-// gRPC's generated interfaces, each method handed to a Reception.
+// gRPC's generated interfaces, each method handed to a CallHandler.
 #pragma once
 
-#include "server/daemon/reception.h"
+#include "server/daemon/call_handler.h"
 #include "server/fleet/hub.h"
 #include "server/service.h"
 #include "warptune/v1/fleet.grpc.pb.h"
@@ -11,8 +11,8 @@ namespace warptune {
 
 class WarptuneService final : public v1::Warptune::Service {
  public:
-  WarptuneService(const Backstage& parts, Reception& reception)
-      : service_(parts.service), metrics_(parts.metrics), reception_(reception) {}
+  WarptuneService(const DaemonParts& parts, CallHandler& handler)
+      : service_(parts.service), metrics_(parts.metrics), handler_(handler) {}
 
 #define X(name)                                                                                  \
   grpc::Status name(grpc::ServerContext* context, const v1::name##Request* request,              \
@@ -36,14 +36,14 @@ class WarptuneService final : public v1::Warptune::Service {
 
   grpc::Status Tune(grpc::ServerContext* context, const v1::TuneRequest* request,
                     grpc::ServerWriter<v1::Job>* writer) override {
-    return reception_.Handle("Tune", *context, *request, [&](const Caller&) {
+    return handler_.Handle("Tune", *context, *request, [&](const Caller&) {
       service_.Tune(*request, Sender(context, writer));
     });
   }
 
   grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
                      grpc::ServerWriter<v1::WatchEvent>* writer) override {
-    return reception_.Handle("Watch", *context, *request, [&](const Caller&) {
+    return handler_.Handle("Watch", *context, *request, [&](const Caller&) {
       service_.Watch(*request, Sender(context, writer));
     });
   }
@@ -52,7 +52,7 @@ class WarptuneService final : public v1::Warptune::Service {
   template <class Request, class Response, class Call>
   grpc::Status Reply(std::string_view name, const grpc::ServerContext& context,
                      const Request& request, Response& response, const Call& call) {
-    return reception_.Handle(name, context, request, [&](const Caller&) {
+    return handler_.Handle(name, context, request, [&](const Caller&) {
       response = call();
       metrics_.CountAnswer(response);
     });
@@ -71,30 +71,30 @@ class WarptuneService final : public v1::Warptune::Service {
 
   warptune::Service& service_;
   Metrics& metrics_;
-  Reception& reception_;
+  CallHandler& handler_;
 };
 
 class FleetService final : public v1::Fleet::Service {
  public:
-  FleetService(const Backstage& parts, Reception& reception)
-      : hub_(parts.hub), reception_(reception) {}
+  FleetService(const DaemonParts& parts, CallHandler& handler)
+      : hub_(parts.hub), handler_(handler) {}
 
   grpc::Status Push(grpc::ServerContext* context, const v1::PushRequest* request,
                     v1::PushResponse* response) override {
-    return reception_.Handle("Push", *context, *request, [&](const Caller& caller) {
+    return handler_.Handle("Push", *context, *request, [&](const Caller& caller) {
       *response = hub_.Push(*request, caller.role == Role::kAdmin);
     });
   }
 
   grpc::Status Pull(grpc::ServerContext* context, const v1::PullRequest* request,
                     v1::PullResponse* response) override {
-    return reception_.Handle("Pull", *context, *request,
-                             [&](const Caller&) { *response = hub_.Pull(*request); });
+    return handler_.Handle("Pull", *context, *request,
+                           [&](const Caller&) { *response = hub_.Pull(*request); });
   }
 
  private:
   Hub& hub_;
-  Reception& reception_;
+  CallHandler& handler_;
 };
 
 }  // namespace warptune

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/substitution.h"
+#include "expr/substitution.h"
 #include "tuner/measure/setup.h"
 
 namespace warptune {

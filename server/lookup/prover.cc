@@ -5,7 +5,7 @@
 #include "server/lookup/policy.h"
 #include "tuner/build/failure.h"
 #include "tuner/measure/proof.h"
-#include "tuner/measure/rig.h"
+#include "tuner/measure/worker_runner.h"
 
 namespace warptune {
 namespace {

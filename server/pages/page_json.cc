@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "runtime/setting.h"
+#include "expr/setting.h"
 
 namespace warptune::pages {
 

@@ -96,7 +96,8 @@ Json Report::DevicesJson() const {
   Json devices = Json::array();
   const v1::ListDevicesResponse found = sources_.service.ListDevices({});
   for (const v1::Device& device : found.devices()) {
-    const std::optional<Survey> survey = sources_.shelf.Find(DeviceKey(device), device.toolchain());
+    const std::optional<Survey> survey =
+        sources_.ceilings.Find(DeviceKey(device), device.toolchain());
     devices.push_back({{"id", device.id()},
                        {"name", Shown(device.name())},
                        {"key", DeviceKey(device)},
@@ -151,15 +152,15 @@ Json Report::MissesJson(const std::string& template_name) const {
 // {"survey": …}, or else {"absent": why, "measurable": whether it could be had here}.
 Json Report::RoofJson(const v1::Context& context) const {
   if (IsEmulated(context)) return {{"absent", "An emulator's times are no measurements."}};
-  const CeilingShelf& shelf = sources_.shelf;
-  if (const auto survey = shelf.Find(context.device_key(), context.toolchain())) {
+  const CeilingStore& ceilings = sources_.ceilings;
+  if (const auto survey = ceilings.Find(context.device_key(), context.toolchain())) {
     return {{"survey", *survey}};
   }
   // The hardware's ceilings hold for what another compiler made, too.
   const v1::ListDevicesResponse found = sources_.service.ListDevices({});
   for (const v1::Device& device : found.devices()) {
     if (DeviceKey(device) != context.device_key()) continue;
-    const auto find = [&] { return shelf.Find(context.device_key(), device.toolchain()); };
+    const auto find = [&] { return ceilings.Find(context.device_key(), device.toolchain()); };
     const std::string excuse = find() ? "" : sources_.unmeasured(device);
     if (const auto survey = find()) return {{"survey", *survey}};
     return {{"absent", "This device's ceilings are not measured yet. " + ShownLog(excuse)},

@@ -2,7 +2,7 @@
 
 #include "server/api.h"
 #include "server/catalog.h"
-#include "server/pages/ceiling_shelf.h"
+#include "server/pages/ceiling_store.h"
 #include "server/pages/problem_index.h"
 
 namespace warptune::pages {
@@ -20,8 +20,8 @@ class Report {
     Api* daemon;   // for jobs and misses; null if none answers
     Store& store;
     TemplateFinder templates;
-    CeilingShelf shelf;
-    // Gets a device of this host whose ceilings a roofline needs, and the shelf lacks. It may
+    CeilingStore ceilings;
+    // Gets a device of this host whose ceilings a roofline needs, and the store lacks. It may
     // measure them, and otherwise says why not.
     std::function<std::string(const v1::Device&)> unmeasured;
   };

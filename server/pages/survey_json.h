@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/pages/ceiling_shelf.h"
+#include "server/pages/ceiling_store.h"
 #include "server/pages/page_json.h"
 
 // A survey has one form: in its file, on the page and under --json.

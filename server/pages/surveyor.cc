@@ -29,11 +29,11 @@ std::string Surveyor::Request(const v1::Device& device) {
 
 void Surveyor::Measure(const v1::Device& device, const std::stop_token& stop) {
   for (;; SleepFor(std::chrono::seconds(1), stop)) {
-    if (shelf_.Find(DeviceKey(device), device.toolchain())) return;
+    if (ceilings_.Find(DeviceKey(device), device.toolchain())) return;
     const std::optional<Load> load = gauge_(device, stop);
     if (policy_ != MissPolicy::kAlways && (!load || load->busy)) continue;
     RequireSafeForBackground(device, WorkerProgram(), stop);
-    if (shelf_.TryToMeasure(device, load && load->busy, stop)) return;
+    if (ceilings_.TryToMeasure(device, load && load->busy, stop)) return;
   }
 }
 

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "server/background/background.h"
-#include "server/pages/ceiling_shelf.h"
+#include "server/pages/ceiling_store.h"
 
 namespace warptune::pages {
 
@@ -14,7 +14,7 @@ namespace warptune::pages {
 // Like all that a daemon does unasked, that follows its policy for misses. Thread-safe.
 class Surveyor {
  public:
-  Surveyor(const Home& home, MissPolicy policy) : shelf_(home), policy_(policy) {}
+  Surveyor(const Home& home, MissPolicy policy) : ceilings_(home), policy_(policy) {}
 
   // Has the device measured once it is free. Returns how that stands, in words for the page.
   std::string Request(const v1::Device& device);
@@ -22,7 +22,7 @@ class Surveyor {
  private:
   void Measure(const v1::Device& device, const std::stop_token& stop);
 
-  const CeilingShelf shelf_;
+  const CeilingStore ceilings_;
   const MissPolicy policy_;
   const Gauge gauge_ = SystemGauge();
   std::mutex mutex_;

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "db/database.h"
-#include "runtime/value.h"
+#include "expr/value.h"
 #include "warptune/v1/facts.pb.h"
 
 namespace warptune::pages {

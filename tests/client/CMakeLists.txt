@@ -13,9 +13,12 @@ add_dependencies(warptune_client_tests warptune)
 install(TARGETS warptune_client_tests RUNTIME DESTINATION bin COMPONENT gpu_tests EXCLUDE_FROM_ALL)
 
 # The same with all that is shared between threads instrumented. The test that runs it builds it.
-file(GLOB instrumented CONFIGURE_DEPENDS
-  ${PROJECT_SOURCE_DIR}/client/*.cc ${PROJECT_SOURCE_DIR}/runtime/*.cc)
-add_executable(warptune_client_tsan EXCLUDE_FROM_ALL ${instrumented} library/threads_test.cc)
+add_executable(warptune_client_tsan EXCLUDE_FROM_ALL library/threads_test.cc)
+foreach(library client expr runtime)
+  get_target_property(sources warptune_${library} SOURCES)
+  target_sources(warptune_client_tsan PRIVATE ${sources})
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${library})
+endforeach()
 target_include_directories(warptune_client_tsan PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
 target_link_libraries(warptune_client_tsan
   PRIVATE warptune_endpoint warptune_proto GTest::gmock GTest::gtest_main)
@@ -26,8 +29,3 @@ target_compile_options(warptune_client_tsan
 target_link_options(warptune_client_tsan PRIVATE -fsanitize=thread)
 set_target_properties(warptune_client_tsan PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF)
-foreach(source ${instrumented})
-  get_filename_component(folder ${source} DIRECTORY)
-  get_filename_component(folder ${folder} NAME)
-  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
-endforeach()

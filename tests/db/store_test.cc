@@ -92,7 +92,7 @@ TEST_F(StoreTest, ACrowdOfReadersSharesAFewConnections) {
     for (std::jthread& reader : readers) {
       reader = std::jthread([&] {
         ready.arrive_and_wait();
-        const Database::Loan connection = database.Borrow();
+        const Database::PooledConnection connection = database.Borrow();
         std::this_thread::sleep_for(std::chrono::milliseconds(20));
       });
     }
@@ -102,7 +102,7 @@ TEST_F(StoreTest, ACrowdOfReadersSharesAFewConnections) {
 
 TEST_F(StoreTest, ConnectionsThatAreNeverReturnedHoldUpNobody) {
   Database database(path_);
-  std::set<Database::Loan> held;
+  std::set<Database::PooledConnection> held;
   const size_t many = 3 + Database::UsualConnections();
   for (size_t i = 0; i < many; ++i) held.insert(database.Borrow());
   EXPECT_EQ(held.size(), many);

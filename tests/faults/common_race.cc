@@ -8,25 +8,25 @@
 
 #include "base/text.h"
 #include "db/store.h"
+#include "server/build_system.h"
 #include "server/query.h"
-#include "server/workshop.h"
 #include "tuner/formats/t1.h"
-#include "tuner/measure/rig.h"
+#include "tuner/measure/worker_runner.h"
 
 namespace warptune {
 namespace {
 
 void RaceWinners(const std::string& template_name, int64_t rounds,
                  const std::vector<std::string>& databases) {
-  Workshop workshop(Home::Locate(), {WARPTUNE_PROGRAM});
+  BuildSystem build_system(Home::Locate(), {WARPTUNE_PROGRAM});
   const v1::Context context = Store(databases.at(0)).Contexts("").at(0).context;
   const Problem problem(std::make_shared<const Template>(OpenTemplate(template_name)),
-                        QueryOf(context), workshop.host.Find("cpu"));
+                        QueryOf(context), build_system.host.Find("cpu"));
   const Space space(problem);
 
   std::vector<Point> winners;
   std::map<Point, std::vector<std::string>> laps_us;
-  BuildStream builds(workshop.pool, space, kDefaultCompileTimeoutS);
+  BuildStream builds(build_system.pool, space, kDefaultCompileTimeoutS);
   for (const std::string& database : databases) {
     const v1::Fact fact = Store(database).Facts(ContextKey(context), FactKind::kRace).at(0);
     winners.push_back(space.Find(fact.race().entrants(0).candidate()).value());
@@ -34,11 +34,11 @@ void RaceWinners(const std::string& template_name, int64_t rounds,
   }
   std::vector<BuiltPoint> entrants = builds.Finish({});
 
-  Rig rig(problem, workshop.pool, Timeouts(problem.device(), 60), [] {}, {});
+  WorkerRunner runner(problem, build_system.pool, Timeouts(problem.device(), 60), [] {}, {});
   for (int64_t round = 0; round < rounds; ++round) {
     std::ranges::rotate(entrants, entrants.begin() + 1);
     for (const BuiltPoint& entrant : entrants) {
-      const internal::Reply lap = rig.Run(internal::Run::LAP, entrant);
+      const internal::Reply lap = runner.Run(internal::Run::LAP, entrant);
       if (lap.has_failure()) throw Failed("{}", lap.failure().message());
       laps_us[entrant.point].push_back(std::to_string(lap.timing().median_us()));
     }

@@ -64,7 +64,7 @@ class TestHome {
   // The bytes of every fact.
   std::multiset<std::string> Bodies() {
     std::multiset<std::string> bodies;
-    const Database::Loan connection = database().Borrow();
+    const Database::PooledConnection connection = database().Borrow();
     for (sql::Rows rows = connection->Query("SELECT body FROM facts"); rows.Next();) {
       bodies.emplace(rows.Bytes(0));
     }

@@ -90,10 +90,13 @@ class Corpus:
 
 CORPORA = {
     "expression": Corpus(
-        lambda: lines("expression"), "runtime/parser.cc runtime/functions.cc", 160, 5000
+        lambda: lines("expression"), "expr/parser.cc expr/functions.cc", 160, 5000
     ),
     "real_function": Corpus(
-        lambda: lines("real_function"), "runtime/parser.cc runtime/real_*.cc", 256, 5000
+        lambda: lines("real_function"),
+        "expr/parser.cc expr/real_variables.cc runtime/real_function.cc",
+        256,
+        5000,
     ),
     "manifest": Corpus(manifests, "tuner/manifest/*.cc", 8192, 1000),
     "includes": Corpus(lambda: written("includes"), "tuner/manifest/sources.cc", 512, 1000),
@@ -105,12 +108,10 @@ CORPORA = {
     ),
     "t1": Corpus(lambda: written("t1"), "tuner/formats/t1*.cc", 2048, 1000),
     "words": Corpus(lambda: lines("words"), "base/duration.cc", 64, 5000),
-    "sweep": Corpus(
-        lambda: written("sweep"), "server/sweep/item.cc server/sweep/sweep_toml.cc", 768, 3000
-    ),
+    "sweep": Corpus(lambda: written("sweep"), "sweep/item.cc sweep/sweep_toml.cc", 768, 3000),
     "shape_table": Corpus(
         lambda: written("shape_table"),
-        "server/sweep/item.cc server/sweep/shape_table.cc",
+        "sweep/item.cc sweep/shape_table.cc",
         384,
         1000,
     ),

@@ -6,7 +6,7 @@
 #include "base/duration.h"
 #include "base/text.h"
 #include "proto/endpoint.h"
-#include "server/sweep/shard.h"
+#include "sweep/shard.h"
 #include "tests/fuzz/target.h"
 #include "tuner/formats/csv.h"
 #include "tuner/formats/recording.h"

@@ -1,8 +1,8 @@
 // Expressions, and the manifests and sources of templates.
 
 #include "base/text.h"
-#include "runtime/parser.h"
-#include "runtime/substitution.h"
+#include "expr/parser.h"
+#include "expr/substitution.h"
 #include "tests/fuzz/target.h"
 #include "tuner/manifest/problem.h"
 #include "tuner/manifest/real_code.h"

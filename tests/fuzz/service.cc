@@ -4,14 +4,14 @@
 #include <unistd.h>
 
 #include "base/digest.h"
-#include "client/snapshot.h"
+#include "client/snapshot/snapshot.h"
 #include "db/merge.h"
 #include "db/store.h"
 #include "server/daemon/keyring.h"
 #include "server/fleet/export_file.h"
 #include "server/fleet/exported_results.h"
 #include "server/fleet/inspection.h"
-#include "server/sweep/sources.h"
+#include "sweep/sources.h"
 #include "tests/fuzz/target.h"
 #include "tuner/build/binary_cache.h"
 #include "tuner/build/channel.h"

@@ -30,7 +30,7 @@ using Properties = hipDeviceProp_t;
 #include <cstdio>
 #include <type_traits>
 
-#include "runtime/gpu_abi.h"
+#include "runtime/gpu/abi.h"
 #include "tuner/worker/rtc_abi.h"
 
 using namespace warptune::gpu;

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "runtime/thread_pool.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace warptune {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/gpu_device.h"
+#include "runtime/gpu/device.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/gpu_executor.h"
+#include "runtime/gpu/executor.h"
 
 #include <gtest/gtest.h>
 

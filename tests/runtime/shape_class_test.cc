@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "runtime/parser.h"
+#include "expr/parser.h"
 
 namespace warptune {
 namespace {

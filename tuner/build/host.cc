@@ -3,7 +3,7 @@
 #include <span>
 
 #include "base/text.h"
-#include "runtime/cpu_info.h"
+#include "runtime/cpu/info.h"
 #include "tuner/build/blame.h"
 #include "tuner/manifest/problem.h"
 

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "runtime/parser.h"
+#include "expr/parser.h"
 #include "tuner/formats/text_file.h"
 
 namespace warptune {

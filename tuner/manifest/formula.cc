@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/text.h"
-#include "runtime/parser.h"
+#include "expr/parser.h"
 
 namespace warptune {
 namespace {

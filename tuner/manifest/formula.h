@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "runtime/substitution.h"
+#include "expr/substitution.h"
 
 namespace warptune {
 

@@ -2,7 +2,7 @@
 
 #include "tuner/measure/check.h"
 #include "tuner/measure/lease.h"
-#include "tuner/measure/rig.h"
+#include "tuner/measure/worker_runner.h"
 
 namespace warptune {
 namespace {
@@ -30,14 +30,14 @@ std::vector<Ceiling> RunProbe(const Problem& problem, const Formula& work, Compi
   const std::optional<Space> suited = SpaceIfAny(problem);
   if (!suited) return {};
   const Space& space = *suited;
-  Rig rig(problem, pool, Timeouts(problem.device()), waiting, stop);
+  WorkerRunner runner(problem, pool, Timeouts(problem.device()), waiting, stop);
   BuildStream builds(pool, space, kDefaultCompileTimeoutS);
   for (const Point& point : CoveringPoints(space, kMostProbePoints, 0)) builds.Add(point);
-  rig.Prepare();
+  runner.Prepare();
 
   std::vector<Ceiling> ceilings(space.kernels().size());
   for (const BuiltPoint& built : builds.Finish(stop)) {
-    const internal::Reply reply = rig.Run(internal::Run::TRIAL, built);
+    const internal::Reply reply = runner.Run(internal::Run::TRIAL, built);
     Ceiling& ceiling = ceilings[built.point.kernel];
     ceiling.method = space.ToCandidate(built.point).kernel();
     if (reply.has_timing()) {

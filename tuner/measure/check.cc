@@ -45,13 +45,13 @@ void Check(const Space& space, const std::vector<Point>& points, CompilePool& po
            Timeouts timeouts, const Checked& checked, const std::stop_token& stop) {
   const v1::Device& device = space.problem().device();
   const UniqueFd lease = device.emulated() ? UniqueFd() : LeaseDevice(device, [] {}, stop);
-  Rig rig(space.problem(), pool, timeouts, [] {}, stop);
+  WorkerRunner runner(space.problem(), pool, timeouts, [] {}, stop);
   BuildStream builds(pool, space, kDefaultCompileTimeoutS);
   for (auto next = points.begin(); next != points.end() || builds.pending() > 0;) {
     while (next != points.end() && !builds.full()) builds.Add(*next++);
     const std::optional<BuiltPoint> built = builds.Next(stop);
     if (!built) continue;
-    const internal::Reply reply = rig.Run(internal::Run::VERIFY, *built);
+    const internal::Reply reply = runner.Run(internal::Run::VERIFY, *built);
     v1::Trial trial;
     *trial.mutable_candidate() = space.ToCandidate(built->point);
     if (reply.has_failure()) *trial.mutable_failure() = reply.failure();

@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <vector>
 
-#include "tuner/measure/rig.h"
+#include "tuner/measure/worker_runner.h"
 #include "tuner/search/resources.h"
 
 namespace warptune {

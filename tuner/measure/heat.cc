@@ -16,8 +16,8 @@ constexpr double kHeatS = 2;
 constexpr size_t kMostPromoted = 3;
 
 // A time that is no use if the lap failed; the candidate's trial stands.
-double LapUs(Rig& rig, const BuiltPoint& built) {
-  const internal::Reply reply = rig.Run(internal::Run::LAP, built);
+double LapUs(WorkerRunner& runner, const BuiltPoint& built) {
+  const internal::Reply reply = runner.Run(internal::Run::LAP, built);
   return reply.has_failure() ? INFINITY : reply.timing().median_us();
 }
 
@@ -41,12 +41,12 @@ std::vector<Point> RunnersUp(const std::vector<Point>& ranking, const std::vecto
   return points;
 }
 
-std::vector<BuiltPoint> RunHeat(Rig& rig, const BuiltPoint& leader,
+std::vector<BuiltPoint> RunHeat(WorkerRunner& runner, const BuiltPoint& leader,
                                 std::vector<BuiltPoint> runners_up) {
   // Noise only ever slows a lap down, so each is judged by its best.
   std::map<Point, double> best_us;
   const auto lap = [&](const BuiltPoint& built) {
-    const double time_us = LapUs(rig, built);
+    const double time_us = LapUs(runner, built);
     double& known_us = best_us.try_emplace(built.point, time_us).first->second;
     known_us = std::min(known_us, time_us);
   };

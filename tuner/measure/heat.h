@@ -3,7 +3,7 @@
 #include <map>
 #include <vector>
 
-#include "tuner/measure/rig.h"
+#include "tuner/measure/worker_runner.h"
 
 // A trial is one moment's measurement, and a slow moment that nothing marks can keep the best
 // candidate out of the race. So the runners-up get a second look.
@@ -14,7 +14,7 @@ std::vector<Point> RunnersUp(const std::vector<Point>& ranking, const std::vecto
                              const std::map<Point, v1::Trial>& trials);
 
 // Times them in turn with the leader, briefly. Returns the few that keep up with it.
-std::vector<BuiltPoint> RunHeat(Rig& rig, const BuiltPoint& leader,
+std::vector<BuiltPoint> RunHeat(WorkerRunner& runner, const BuiltPoint& leader,
                                 std::vector<BuiltPoint> runners_up);
 
 }  // namespace warptune

@@ -2,7 +2,7 @@
 
 #include "runtime/layout.h"
 #include "tuner/manifest/source_tiles.h"
-#include "tuner/measure/rig.h"
+#include "tuner/measure/worker_runner.h"
 
 namespace warptune {
 namespace {
@@ -73,9 +73,9 @@ std::optional<v1::Failure> CheckAtOnce(const Problem& problem, const v1::Candida
   const auto give_up = [&] {
     throw Unavailable("{} has too little memory free for a check", problem.device().id());
   };
-  Rig rig(problem, pool, Timeouts(problem.device()), give_up, stop);
+  WorkerRunner runner(problem, pool, Timeouts(problem.device()), give_up, stop);
   const BuiltPoint built{point, std::move(planned.plan), pool.Get(std::move(planned.recipe), stop)};
-  const internal::Reply reply = rig.Run(internal::Run::VERIFY, built);
+  const internal::Reply reply = runner.Run(internal::Run::VERIFY, built);
   return reply.has_failure() ? std::optional(reply.failure()) : std::nullopt;
 }
 

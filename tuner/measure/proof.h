@@ -21,8 +21,8 @@ std::vector<Problem> RaggedNeighbours(const Space& space, const Point& point,
                                       size_t most = kRaggedNeighbours);
 
 // Verifies the candidate on every input set, and gives its failure if it has one. An application
-// may be waiting, so this waits neither for the device's lease nor for memory. Throws as a Rig
-// does.
+// may be waiting, so this waits neither for the device's lease nor for memory. Throws as a
+// WorkerRunner does.
 std::optional<v1::Failure> CheckAtOnce(const Problem& problem, const v1::Candidate& candidate,
                                        CompilePool& pool, const std::stop_token& stop);
 

@@ -56,7 +56,7 @@ std::optional<size_t> PositionOf(const std::vector<Runner>& runners,
 
 }  // namespace
 
-v1::Race RunRace(const Space& space, Rig& rig, const Lineup& lineup,
+v1::Race RunRace(const Space& space, WorkerRunner& worker, const Lineup& lineup,
                  const std::function<void(const Point&, const v1::Failure&)>& dropped) {
   std::vector<Runner> runners;
   runners.reserve(lineup.entrants.size());
@@ -65,11 +65,11 @@ v1::Race RunRace(const Space& space, Rig& rig, const Lineup& lineup,
   }
   std::vector<int> clean_rounds;
   // Each round starts with another runner, so that none always follows the same one.
-  const auto run_round = [&](Rig::Mode mode, int round) {
+  const auto run_round = [&](WorkerRunner::Mode mode, int round) {
     bool clean = mode == internal::Run::LAP;
     for (size_t i = 0; i < runners.size(); ++i) {
       Runner& runner = runners[(i + round) % runners.size()];
-      const internal::Reply reply = rig.Run(mode, *runner.built);
+      const internal::Reply reply = worker.Run(mode, *runner.built);
       runner.failed = reply.has_failure();
       if (runner.failed) dropped(runner.built->point, reply.failure());
       if (mode == internal::Run::LAP) runner.AddLap(reply.timing());

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "tuner/measure/rig.h"
+#include "tuner/measure/worker_runner.h"
 
 namespace warptune {
 
@@ -14,7 +14,7 @@ struct Lineup {
 
 // Verifies each entrant afresh, then times them in turn for several rounds, so that all meet the
 // same conditions. One that fails is dropped and reported. The race is empty if all do.
-v1::Race RunRace(const Space& space, Rig& rig, const Lineup& lineup,
+v1::Race RunRace(const Space& space, WorkerRunner& runner, const Lineup& lineup,
                  const std::function<void(const Point&, const v1::Failure&)>& dropped);
 
 }  // namespace warptune

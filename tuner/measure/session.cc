@@ -27,7 +27,7 @@ class Session {
         pool_(pool),
         listener_(listener),
         stop_(stop),
-        rig_(
+        runner_(
             space.problem(), pool,
             Timeouts(space.problem().device(), request.timeout_s(), request.reference_timeout_s()),
             [this] { Report("waiting for memory"); }, stop) {}
@@ -35,7 +35,7 @@ class Session {
   v1::Race Run(const History& history) {
     if (history.race) incumbent_ = space_.Find(history.race->entrants(0).candidate());
     ledger_.Recall(history, request_);
-    if (!TryVeterans(history.veterans)) Search();
+    if (!TryPastContenders(history.past_contenders)) Search();
     // If every finalist fails in the race, the next best get their turn.
     while (!ledger_.Ranking().empty()) {
       v1::Race race = Race(history);
@@ -49,16 +49,16 @@ class Session {
 
  private:
   // Gives each a trial, and the default too. Returns whether their winner passed.
-  bool TryVeterans(const std::vector<v1::Candidate>& veterans) {
-    champion_ = veterans.empty() ? std::nullopt : space_.Find(veterans.front());
+  bool TryPastContenders(const std::vector<v1::Candidate>& past_contenders) {
+    champion_ = past_contenders.empty() ? std::nullopt : space_.Find(past_contenders.front());
     if (!champion_) return false;
     BuildStream builds(pool_, space_, request_.compile_timeout_s());
     const auto add = [&](const std::optional<Point>& point) {
       if (point && !ledger_.Has(*point) && started_.insert(*point).second) builds.Add(*point);
     };
-    for (const v1::Candidate& veteran : veterans) add(space_.Find(veteran));
+    for (const v1::Candidate& contender : past_contenders) add(space_.Find(contender));
     add(default_);
-    rig_.Prepare();
+    runner_.Prepare();
     Report("measuring");
     for (const BuiltPoint& built : builds.Finish(stop_)) {
       Evaluate(built);
@@ -121,14 +121,14 @@ class Session {
       EstimateRemaining(
           std::min(budget - ledger_.size(), strategy_.remaining() + builds.pending()));
       Report("searching");
-      rig_.Prepare();
+      runner_.Prepare();
       if (const auto built = builds.Next(stop_, in_order)) Evaluate(*built);
     }
     progress_.clear_remaining_s();
   }
 
   void Evaluate(const BuiltPoint& built) {
-    const internal::Reply reply = rig_.Run(internal::Run::TRIAL, built, progress_.best_us());
+    const internal::Reply reply = runner_.Run(internal::Run::TRIAL, built, progress_.best_us());
     v1::Trial trial;
     *trial.mutable_candidate() = space_.ToCandidate(built.point);
     trial.set_compile_ms(built.build.compile_ms);
@@ -167,13 +167,13 @@ class Session {
       // Those whose trials came from elsewhere could take minutes to compile.
       std::erase_if(runners_up,
                     [&](const Point& point) { return !IsCompiled(space_, point, pool_.cache()); });
-      std::ranges::move(RunHeat(rig_, lineup.entrants.front(), BuildAll(runners_up)),
+      std::ranges::move(RunHeat(runner_, lineup.entrants.front(), BuildAll(runners_up)),
                         std::back_inserter(lineup.entrants));
     }
     v1::Fact fact;
-    *fact.mutable_race() = RunRace(space_, rig_, lineup, [&](const auto& point, const auto& why) {
-      ledger_.Drop(point, why);
-    });
+    *fact.mutable_race() =
+        RunRace(space_, runner_, lineup,
+                [&](const auto& point, const auto& why) { ledger_.Drop(point, why); });
     if (fact.race().entrants_size() > 0) listener_.fact(fact);
     return fact.race();
   }
@@ -181,7 +181,7 @@ class Session {
   std::vector<BuiltPoint> BuildAll(const std::vector<Point>& points) {
     BuildStream builds(pool_, space_, request_.compile_timeout_s());
     for (const Point& point : points) builds.Add(point);
-    rig_.Prepare();
+    runner_.Prepare();
     return builds.Finish(stop_);
   }
 
@@ -212,10 +212,10 @@ class Session {
   CompilePool& pool_;
   const Listener& listener_;
   const std::stop_token& stop_;
-  Rig rig_;
+  WorkerRunner runner_;
   const std::optional<Point> default_ = space_.Default();
   std::optional<Point> incumbent_;
-  // The veterans' winner, which holds the place if nobody else does.
+  // The past contenders' winner, which holds the place if nobody else does.
   std::optional<Point> champion_;
   std::deque<Point> openers_;
   std::set<Point> started_;

@@ -19,7 +19,7 @@ struct History {
   std::optional<v1::Race> race;  // the one that chose the incumbent
   // For a request to race again: the last race's entrants, its winner first, as the present
   // versions of their kernels.
-  std::vector<v1::Candidate> veterans;
+  std::vector<v1::Candidate> past_contenders;
 };
 
 // Called on the tuning thread. If one throws, tuning ends with that error.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "runtime/gpu_device.h"
+#include "runtime/gpu/device.h"
 #include "runtime/layout.h"
 #include "tuner/build/planner.h"
 #include "tuner/manifest/buffer_rule.h"

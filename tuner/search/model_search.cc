@@ -25,11 +25,11 @@ constexpr size_t kMaxRefitGap = 64;
 
 // After `stall` trials without a gain, all but one in each `period` have to promise a large gain.
 // Priors lead quickly to the best that they know of, so what is left to find lies far from it.
-struct Restlessness {
+struct StallPolicy {
   size_t stall, period;
 };
-constexpr Restlessness kColdRestlessness = {10, 2};
-constexpr Restlessness kWarmRestlessness = {15, 4};
+constexpr StallPolicy kColdStallPolicy = {10, 2};
+constexpr StallPolicy kWarmStallPolicy = {15, 4};
 constexpr double kBoldMargin = 0.8;  // in units of cost
 
 // In a stalled cold search, one trial in so many goes to the least tried kernel that is within
@@ -170,7 +170,7 @@ class ModelSearch final : public Strategy {
       }
     }
 
-    const auto [stall, period] = is_warm() ? kWarmRestlessness : kColdRestlessness;
+    const auto [stall, period] = is_warm() ? kWarmStallPolicy : kColdStallPolicy;
     const bool bold = quiet_ >= stall && taken_.size() % period != 1;
     const bool stalled = !is_warm() && quiet_ >= stall;
     if (stalled && taken_.size() % kUnderdogPeriod == 0) {

@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "runtime/gpu_driver.h"
+#include "runtime/gpu/driver.h"
 #include "tuner/worker/keyed_files.h"
 #include "tuner/worker/rtc.h"
 

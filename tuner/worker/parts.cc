@@ -4,7 +4,7 @@
 #include <future>
 #include <numeric>
 
-#include "runtime/cpu_info.h"
+#include "runtime/cpu/info.h"
 
 namespace warptune {
 

@@ -14,8 +14,8 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "runtime/cpu_info.h"
-#include "runtime/gpu_driver.h"
+#include "runtime/cpu/info.h"
+#include "runtime/gpu/driver.h"
 #include "tuner/build/blame.h"
 #include "tuner/build/channel.h"
 #include "tuner/build/failure.h"

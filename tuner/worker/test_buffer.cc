@@ -10,7 +10,7 @@
 
 #include "base/digest.h"
 #include "base/text.h"
-#include "runtime/cpu_device.h"
+#include "runtime/cpu/device.h"
 #include "tuner/worker/inputs.h"
 #include "tuner/worker/parts.h"
 

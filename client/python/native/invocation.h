@@ -37,7 +37,7 @@ class Invocation {
   template <class Attempt>
   auto WithCopies(const Attempt& attempt);
 
-  void Place(size_t index, PyObject* value);
+  void DeviceContext(size_t index, PyObject* value);
   void PlaceNamed(PyObject* name, PyObject* value);
   void Convert(size_t index);
   void CheckGradient(size_t index);

@@ -84,7 +84,7 @@ namespace wt::cpu {
 
 static thread_local void* scratch;
 
-// A run of consecutive blocks. Mirrors BlockRange in runtime/cpu_device.cc.
+// A run of consecutive blocks. Mirrors BlockRange in runtime/cpu/device.cc.
 struct BlockRange {
   dim3 grid, block;
   unsigned long long first, last;

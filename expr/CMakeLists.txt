@@ -1,0 +1,3 @@
+warptune_library(expr
+  SOURCES *.cc
+  USES warptune_base warptune_proto)

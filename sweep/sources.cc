@@ -1,0 +1,69 @@
+#include "sweep/sources.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "server/query.h"
+#include "tuner/formats/text_file.h"
+
+namespace warptune {
+namespace {
+
+constexpr size_t kMaxSweepFileBytes = 64 << 20;
+
+// A pipe has no name to go by. Then it is TOML if its first line opens a table or sets a key.
+bool IsSweepToml(const fs::path& path, std::string_view text) {
+  const std::string extension = Lower(path.extension().native());
+  if (extension == ".toml") return true;
+  if (extension == ".csv" || extension == ".tsv") return false;
+  for (const std::string& line : Split(text.substr(0, 1 << 20), "\n")) {
+    if (line.starts_with('#') || Lower(line).starts_with("sep=")) continue;
+    const size_t equals = line.find('=');
+    return line.starts_with('[') ||
+           (equals != std::string::npos && IsIdentifier(Trim(line.substr(0, equals))));
+  }
+  return false;
+}
+
+}  // namespace
+
+std::vector<SweepItem> ReadSweepFile(const fs::path& path, const v1::Query& defaults, Api& api,
+                                     const SweepNotes& note) {
+  const TextFile file = TextFile::Read(path, kMaxSweepFileBytes);
+  if (file.cut_short) throw InvalidInput("{} ends early", path.native());
+  std::error_code ignored;
+  TemplateFinder templates(api, fs::is_regular_file(path, ignored) ? path.parent_path() : "");
+  std::vector<SweepItem> items = WithinMemory(path, [&] {
+    return IsSweepToml(path, file.text)
+               ? ReadSweepToml(file.text, path, defaults, templates)
+               : ReadShapeTable(file.text, path, defaults, templates, note);
+  });
+  if (items.empty()) throw InvalidInput("{} lists no problem", path.native());
+  return items;
+}
+
+std::vector<SweepItem> ListMissedItems(const std::string& template_name, Api& api,
+                                       const SweepNotes& note) {
+  TemplateFinder templates(api, "");
+  std::vector<SweepItem> items;
+  std::set<std::string> unknown;
+  const v1::ListMissesResponse listed = api.ListMisses({});
+  for (const v1::Miss& miss : listed.misses()) {
+    const std::string& name = miss.context().template_name();
+    if (!template_name.empty() && Lower(template_name) != Lower(name)) continue;
+    const bool installed =
+        std::ranges::count(templates.Installed(), name, &v1::TemplateSummary::name) > 0;
+    if (const std::optional<v1::Query> query = QueryOf(miss, installed); !query) {
+      unknown.insert(name);
+    } else if (items.size() < kMaxSweepItems) {
+      SweepItem& item = items.emplace_back(SweepItem{.device_key = miss.context().device_key()});
+      *item.request.mutable_query() = *query;
+    }
+  }
+  if (!unknown.empty())
+    note("left out the misses of templates not installed here: " + Join(unknown));
+  return items;
+}
+
+}  // namespace warptune

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "tuner/build/build_stream.h"
+
+namespace warptune {
+
+// Throws InvalidInput for all that can be known to be wrong without running anything: an empty
+// space, a formula that fails for the reference or for a sample of points, a problem that is too
+// big for the device.
+void Validate(const Space& space);
+
+// The reference ran, but its output could not tell a right kernel from a wrong one.
+struct VerifiesNothing : Error {
+  explicit VerifiesNothing(const Error& error) : Error(error) {}
+};
+
+// The longest that one run may take.
+struct Timeouts {
+  // 0 stands for the device's default.
+  explicit Timeouts(const v1::Device& device, double candidate = 0, double reference = 0);
+
+  double candidate_s;
+  double reference_s;  // also for the kernels that hold a GPU's stream and flush its cache
+};
+
+// Runs candidates for one problem in a worker process, and replaces the worker when one of them may
+// have damaged it. For one thread.
+class WorkerRunner {
+ public:
+  using Mode = internal::Run::Mode;
+
+  // `waiting_for_memory` is called now and then while the device has too little free.
+  WorkerRunner(const Problem& problem, CompilePool& pool, Timeouts timeouts,
+               std::function<void()> waiting_for_memory, std::stop_token stop);
+
+  // Does now what the first Run() would have to: builds and runs the reference in a fresh worker.
+  // Call it while the first candidates compile. Errors, but for Cancelled, wait for that Run().
+  void Prepare();
+
+  // A timing or a failure. Throws if the reference fails, or the device is unusable or
+  // not safe to use.
+  internal::Reply Run(Mode mode, const BuiltPoint& built, double best_us = 0);
+
+ private:
+  void StartWorker();
+  void SetUpWorker();
+  void BuildSetup();
+  // These three give a failure only if the worker was killed.
+  internal::Reply Open();
+  internal::Reply StartTimer();
+  internal::Reply RunReference();
+  internal::Reply Call(const internal::Request& request);
+
+  const Problem& problem_;
+  CompilePool& pool_;
+  Timeouts timeouts_;
+  std::function<void()> waiting_for_memory_;
+  std::stop_token stop_;
+  std::optional<internal::Setup> setup_;
+  std::string timer_code_;  // empty on a CPU
+  std::unique_ptr<Worker> worker_;
+  bool used_ = false;  // whether the worker has run a candidate
+  std::exception_ptr unprepared_;
+};
+
+}  // namespace warptune
