@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures one real hub under many simulated nodes, over loopback TCP. See docs/fleet.md."""
+"""Measures one real hub under many simulated nodes, over loopback. See docs/benchmarks.md."""
 
 import argparse
 import json

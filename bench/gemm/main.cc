@@ -1,4 +1,4 @@
-// Tunes gemm for each case, then times it and its peers in turn. docs/gemm.md has the method.
+// Tunes gemm for each case, then times it and its peers in turn. See docs/benchmarks.md.
 // A table goes to standard error as the cases end, and one JSON object to standard output.
 #include <CLI/CLI.hpp>
 #include <cmath>

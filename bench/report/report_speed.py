@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the report, as a file and live, on homes of a million trials. See docs/reports.md."""
+"""Times the report, as a file and live, on homes of a million trials. See docs/benchmarks.md."""
 
 import argparse
 import http.client
