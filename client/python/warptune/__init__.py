@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from warptune import _native
 from warptune._client import save_snapshot
-from warptune._kernel import Kernel, configure, kernel
+from warptune._kernel import Kernel
+from warptune._open import configure, kernel
 from warptune._tuning import lookup, tune, tuning
 from warptune._types import Choice, Error, InvalidInput, Parameter, Tuned, Unavailable
 from warptune.ops.attention import attention

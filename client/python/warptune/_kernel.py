@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from warptune import _native
-from warptune._client import connect, default_client, set_default_client, spell_dtype, spell_options
+from warptune._client import default_client, spell_dtype, spell_options
 from warptune._tuning import Search
-from warptune._types import Choice, InvalidInput, Parameter, Template, Tuned, Value
+from warptune._types import Choice, Parameter, Template, Tuned, Value
 
 
 class Recipe(NamedTuple):
@@ -71,7 +70,7 @@ class Kernel(_native.Kernel):
         return f"<warptune.Kernel {self.name}({', '.join(one.name for one in self.parameters)})>"
 
 
-def _is_name(template: Template) -> bool:
+def is_name(template: Template) -> bool:
     return type(template) is str and "/" not in template and "." not in template
 
 
@@ -87,59 +86,5 @@ def open_kernel(
     **more_options: Value,
 ) -> Kernel:
     chosen = spell_options({**(options or {}), **more_options})
-    name = os.fspath(template) if _is_name(template) else os.path.abspath(template)
+    name = os.fspath(template) if is_name(template) else os.path.abspath(template)
     return Recipe(name, chosen, spell_dtype(dtype), dict(shape or {}), deterministic, wait).open()
-
-
-_KEPT_KERNELS = 1024
-_opened: dict[object, Kernel] = {}
-
-
-def kernel(template: Template, /, **options: Any) -> Kernel:
-    """Opens a built-in template by name, or your own by its path.
-
-        y = warptune.kernel("gemm", epilogue="gelu")(x, w)
-
-    Keywords are the template's options, except for these:
-
-        wait           tune a problem that has no winner before its first launch
-        deterministic  equal arguments give equal bits for the life of the process
-        dtype, shape   what the tensors do not tell of the problem
-        options        a mapping, for options that share a name with one of the above
-    """
-    torch = sys.modules.get("torch")
-    if torch is not None and torch.compiler.is_compiling():
-        from warptune.torch._op import traced_kernel
-
-        return traced_kernel(template, options)  # type: ignore[no-any-return]
-    key = (template, *options.items()) if options else template
-    try:
-        return _opened[key]
-    except KeyError:
-        keep = _is_name(template) or os.path.isabs(template)  # A relative path may change meaning.
-    except TypeError:  # It holds a mapping.
-        keep = False
-    opened = open_kernel(template, **options)
-    if keep:
-        if len(_opened) >= _KEPT_KERNELS:
-            _opened.clear()
-        _opened[key] = opened
-    return opened
-
-
-def configure(
-    *,
-    address: str | None = None,
-    snapshot: str | os.PathLike[str] | None = None,
-    deadline_s: float = 10,
-) -> None:
-    """Says where kernels come from. Those that are already open keep their source.
-
-    With an `address` it is that daemon, and with a `snapshot` that file and no daemon. By default
-    they are $WARPTUNE_ADDRESS and $WARPTUNE_SNAPSHOT; without either, the user's own daemon starts
-    on demand. `deadline_s` bounds the wait for a daemon that does not answer.
-    """
-    if not deadline_s > 0:
-        raise InvalidInput(f"deadline_s must be positive, not {deadline_s}")
-    set_default_client(connect(address or "", os.fspath(snapshot or ""), deadline_s))
-    _opened.clear()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Literal
 
-from warptune._kernel import kernel
+from warptune._open import kernel
 from warptune._types import InvalidInput, Tensor
 from warptune.ops._broadcast import Shape
 

@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any, Literal, NamedTuple
 
-from warptune._kernel import kernel
+from warptune._open import kernel
 from warptune._types import InvalidInput, Tensor
 from warptune.ops._broadcast import Shape, View, broadcast_shape, views_of
 

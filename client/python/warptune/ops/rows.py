@@ -7,7 +7,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from warptune._kernel import kernel
+from warptune._open import kernel
 from warptune._types import InvalidInput, Tensor
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from warptune._frameworks import Torch
-from warptune._kernel import kernel
+from warptune._open import kernel
 from warptune._types import InvalidInput
 from warptune.ops.rows import layernorm, rmsnorm, softmax
 

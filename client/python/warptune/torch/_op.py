@@ -16,8 +16,8 @@ from torch._library.custom_ops import CustomOpDef
 from torch.autograd import forward_ad
 
 from warptune._client import default_client
-from warptune._frameworks import DTYPES, dtype_of, is_dense
 from warptune._kernel import Kernel, open_kernel
+from warptune._tensors import DTYPES, dtype_of, is_dense
 from warptune._types import InvalidInput, Parameter, Template
 
 _operators: dict[str, CustomOpDef] = {}  # by name; PyTorch keeps them for good too

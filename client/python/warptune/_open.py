@@ -1,0 +1,64 @@
+"""Opening kernels, and saying where they come from."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+from warptune._client import connect, set_default_client
+from warptune._kernel import Kernel, is_name, open_kernel
+from warptune._types import InvalidInput, Template
+
+_KEPT_KERNELS = 1024
+_opened: dict[object, Kernel] = {}
+
+
+def kernel(template: Template, /, **options: Any) -> Kernel:
+    """Opens a built-in template by name, or your own by its path.
+
+        y = warptune.kernel("gemm", epilogue="gelu")(x, w)
+
+    Keywords are the template's options, except for these:
+
+        wait           tune a problem that has no winner before its first launch
+        deterministic  equal arguments give equal bits for the life of the process
+        dtype, shape   what the tensors do not tell of the problem
+        options        a mapping, for options that share a name with one of the above
+    """
+    torch = sys.modules.get("torch")
+    if torch is not None and torch.compiler.is_compiling():
+        from warptune.torch._op import traced_kernel
+
+        return traced_kernel(template, options)  # type: ignore[no-any-return]
+    key = (template, *options.items()) if options else template
+    try:
+        return _opened[key]
+    except KeyError:
+        keep = is_name(template) or os.path.isabs(template)  # A relative path may change meaning.
+    except TypeError:  # It holds a mapping.
+        keep = False
+    opened = open_kernel(template, **options)
+    if keep:
+        if len(_opened) >= _KEPT_KERNELS:
+            _opened.clear()
+        _opened[key] = opened
+    return opened
+
+
+def configure(
+    *,
+    address: str | None = None,
+    snapshot: str | os.PathLike[str] | None = None,
+    deadline_s: float = 10,
+) -> None:
+    """Says where kernels come from. Those that are already open keep their source.
+
+    With an `address` it is that daemon, and with a `snapshot` that file and no daemon. By default
+    they are $WARPTUNE_ADDRESS and $WARPTUNE_SNAPSHOT; without either, the user's own daemon starts
+    on demand. `deadline_s` bounds the wait for a daemon that does not answer.
+    """
+    if not deadline_s > 0:
+        raise InvalidInput(f"deadline_s must be positive, not {deadline_s}")
+    set_default_client(connect(address or "", os.fspath(snapshot or ""), deadline_s))
+    _opened.clear()

@@ -1,0 +1,40 @@
+"""What is the same for every framework's tensors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from warptune._types import InvalidInput, Tensor
+
+DTYPES = {
+    "f64": "float64",
+    "f32": "float32",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "f8e4m3": "float8_e4m3fn",
+    "f8e5m2": "float8_e5m2",
+    "i8": "int8",
+    "u8": "uint8",
+    "i32": "int32",
+    "u32": "uint32",
+    "i64": "int64",
+    "u64": "uint64",
+}
+
+
+def dtype_of(tensor: Tensor) -> str:
+    """As templates spell it."""
+    name = str(getattr(tensor.dtype, "name", tensor.dtype)).removeprefix("torch.")
+    for ours, theirs in DTYPES.items():
+        if name == theirs:
+            return ours
+    raise InvalidInput(f"no kernel takes the dtype {name}")
+
+
+def is_dense(shape: Sequence[int], strides: Sequence[int]) -> bool:
+    expected = 1
+    for size, stride in zip(reversed(shape), reversed(strides), strict=True):
+        if size > 1 and stride != expected:
+            return False
+        expected *= max(size, 1)
+    return True
