@@ -16,6 +16,13 @@ add_dependencies(warptune_tests warptune)
 add_executable(warptune_evaluate tuner/evaluate.cc)
 target_link_libraries(warptune_evaluate PRIVATE warptune_manifest)
 
+# A stand-in for the HIP runtime, built against the real headers.
+add_library(fake_hip MODULE runtime/fake_hip.cc)
+target_compile_definitions(fake_hip PRIVATE __HIP_PLATFORM_AMD__)
+target_compile_options(fake_hip PRIVATE -O0 -Wno-unused-parameter)
+set_target_properties(fake_hip PROPERTIES CXX_VISIBILITY_PRESET default UNITY_BUILD OFF
+  LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 if(WARPTUNE_SANITIZE)
   add_subdirectory(fuzz)
 endif()

@@ -12,6 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("WARPTUNE_BUILD", ROOT / "build")).resolve()
+FAKE_HIP = BUILD / "tests/libfake_hip.so"
 
 
 def wait_until(condition, timeout_s=60):

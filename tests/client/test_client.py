@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from doubling import write_template
-from program import BUILD, ROOT, wait_until
+from program import BUILD, FAKE_HIP, ROOT, wait_until
 
 EMULATED = {"WARPTUNE_EMULATE": "sm_90a,sm_80"}
 
@@ -42,10 +42,8 @@ def hip_runtimes(tmp_path_factory):
     root = tmp_path_factory.mktemp("hip")
     installed, bundled = root / "lib/libamdhip64.so.7", root / "libamdhip64.so"
     installed.parent.mkdir()
-    source = ROOT / "tests/runtime/fake_hip.cc"
-    command = ["g++", "-D__HIP_PLATFORM_AMD__", "-shared", "-fPIC", source, "-o", installed]
-    subprocess.run(command, check=True)
-    shutil.copy(installed, bundled)
+    shutil.copy(FAKE_HIP, installed)
+    shutil.copy(FAKE_HIP, bundled)
     return {"ROCM_PATH": root, "APPLICATION_HIP": bundled}
 
 

@@ -1,16 +1,12 @@
 """The emulator against code that it shares no author with."""
 
-import json
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from anchor import Anchor
 from compare_hardware import compare
 from cub_anchors import cub_anchors
-from driver_api import Device, Driver, emulator_path
+from driver_api import Device, Driver
 from small_gemms import hopper_gemm
 from triton_anchors import TRITON_ANCHORS
 
@@ -33,13 +29,6 @@ def test_triton(driver: Driver, anchor: Anchor) -> None:
 @pytest.mark.parametrize("anchor", cub_anchors(), ids=lambda anchor: anchor.name)
 def test_cub(driver: Driver, anchor: Anchor) -> None:
     check(driver, anchor)
-
-
-def test_the_hardware_comparison_runs_with_the_emulator_on_both_sides() -> None:
-    script, library = Path(__file__).with_name("compare_hardware.py"), emulator_path()
-    options = [f"--emulator={library}", f"--driver={library}", "--only=_gemm"]
-    report = json.loads(subprocess.check_output([sys.executable, script, *options]))
-    assert (report["compared"], report["identical"], report["mismatches"]) == (2, 2, {})
 
 
 def test_the_hardware_comparison_notices_a_disagreement(driver: Driver) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from doubling import SHAPE, write_template
-from program import ROOT
+from program import FAKE_HIP, ROOT
 
 HERE = Path(__file__).parent
 HIP = "-D__HIP_PLATFORM_AMD__"
@@ -189,9 +189,8 @@ def test_the_hold_lasts_its_cycles_however_narrow_the_clock(tmp_path, bits):
 
 def stand_in_for_hip(folder):
     """The environment that selects it, and the file in which it logs its stream."""
-    driver, log = folder / "fake_hip.so", folder / "log"
-    subprocess.run(["g++", HIP, "-shared", "-fPIC", HERE / "fake_hip.cc", "-o", driver], check=True)
-    return {"WARPTUNE_HIP_DRIVER": driver, "FAKE_HIP_LOG": log}, log
+    log = folder / "log"
+    return {"WARPTUNE_HIP_DRIVER": FAKE_HIP, "FAKE_HIP_LOG": log}, log
 
 
 def test_the_hip_backend_times_each_launch_behind_a_held_stream(warptune, tmp_path):
