@@ -74,8 +74,15 @@ const warptune::DType& Described(DType dtype) {
 }
 
 std::string DeviceName(Device device) {
-  if (device.backend == Backend::kCpu) return "cpu";
-  return fmt::format("{}:{}", device.backend == Backend::kCuda ? "cuda" : "hip", device.ordinal);
+  switch (device.backend) {
+    case Backend::kCpu:
+      return "cpu";
+    case Backend::kCuda:
+      return fmt::format("cuda:{}", device.ordinal);
+    case Backend::kHip:
+      return fmt::format("hip:{}", device.ordinal);
+  }
+  throw InvalidInput("unknown backend {}", static_cast<int>(device.backend));
 }
 
 std::string FormatDims(const Dims& dims) { return fmt::format("[{}]", fmt::join(dims, ", ")); }

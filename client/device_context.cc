@@ -38,6 +38,18 @@ struct LocalDevice {
   std::map<uint64_t, DeviceContext> contexts;  // by CUDA's context id, which is never reused
 };
 
+gpu::Api GpuApiOf(Backend backend) {
+  switch (backend) {
+    case Backend::kCuda:
+      return gpu::Api::kCuda;
+    case Backend::kHip:
+      return gpu::Api::kHip;
+    case Backend::kCpu:
+      break;
+  }
+  throw InvalidInput("unknown backend {}", static_cast<int>(backend));
+}
+
 // Drivers do not survive being shut down at exit, so nothing here is ever destroyed. The caller
 // holds ForkLock::kLoader.
 LocalDevice& FindDevice(Device device, const fs::path& prefix) {
@@ -50,7 +62,8 @@ LocalDevice& FindDevice(Device device, const fs::path& prefix) {
     local.executor = std::make_unique<CpuExecutor>(kClientSpinUs);
     return local;
   }
-  local.driver = &drivers.try_emplace(device.backend, cuda ? "cuda" : "hip", prefix).first->second;
+  local.driver =
+      &drivers.try_emplace(device.backend, GpuApiOf(device.backend), prefix).first->second;
   if (cuda) loaded_cuda = local.driver;
   local.executor = MakeGpuExecutor(*local.driver, device.ordinal);
   return local;
@@ -115,7 +128,8 @@ DeviceContext& DeviceContext::Of(Device device, const fs::path& prefix) {
 
 v1::Device DeviceContext::Describe(Device device, const fs::path& prefix) {
   const auto lock = Hold(ForkLock::kLoader);
-  if (device.backend == Backend::kHip) return GpuDriver("hip").DescribeDevice(device.ordinal);
+  if (device.backend == Backend::kHip)
+    return GpuDriver(gpu::Api::kHip).DescribeDevice(device.ordinal);
   return FindDevice(device, prefix).executor->info();
 }
 

@@ -4,7 +4,7 @@
 #include "client/convert.h"
 #include "client/snapshot/snapshot.h"
 #include "client/transport/on_demand.h"
-#include "runtime/device.h"
+#include "runtime/backend.h"
 #include "runtime/fork.h"
 
 namespace warptune::client {
@@ -13,7 +13,7 @@ namespace {
 // Whether one's binaries and plans suit the other. A CPU's are built for its very model, and take
 // any number of threads.
 bool SameKind(const v1::Device& a, const v1::Device& b) {
-  if (a.backend() != "cpu" || b.backend() != "cpu") return DeviceKey(a) == DeviceKey(b);
+  if (!BackendOf(a).is_host || !BackendOf(b).is_host) return DeviceKey(a) == DeviceKey(b);
   return a.name() == b.name() && std::ranges::equal(a.features(), b.features());
 }
 

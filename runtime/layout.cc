@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/backend.h"
+
 namespace warptune {
 namespace {
 
@@ -96,8 +98,7 @@ void CheckLimits(const Geometry& geometry, const v1::Device& device) {
   require("the number of threads in a block", threads, device.max_threads());
   require("shared_bytes", shared_bytes, device.shared_bytes());
   require("the grid's x", grid[0], INT32_MAX);
-  require("the grid's y or z", std::max(grid[1], grid[2]),
-          device.backend() == "cpu" ? INT32_MAX : UINT16_MAX);
+  require("the grid's y or z", std::max(grid[1], grid[2]), BackendOf(device).max_grid_y_z);
 }
 
 void CheckLimits(const v1::LaunchPlan& plan, const Scope& scope, const v1::Device& device) {

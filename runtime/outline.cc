@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "runtime/layout.h"
 #include "runtime/real_function.h"
 
@@ -121,7 +122,7 @@ v1::Problem ResolveProblem(const Outline& outline, const v1::Query& query,
   problem.MergeFrom(ResolveVariant(outline, query));
 
   if (!v1::CacheMode_IsValid(query.cache())) throw InvalidInput("unknown cache mode");
-  const v1::CacheMode usual = UsualCacheMode(device.backend());
+  const v1::CacheMode usual = BackendOf(device).usual_cache;
   problem.set_cache(query.cache() == v1::CACHE_MODE_UNSPECIFIED ? usual : query.cache());
 
   if (const uint32_t alignment = query.alignment(); std::has_single_bit(alignment)) {

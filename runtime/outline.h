@@ -44,9 +44,4 @@ v1::Problem ResolveProblem(const Outline& outline, const v1::Query& query,
 // Only its dtype and its options, at full alignment, for a query that may have no shape.
 v1::Problem ResolveVariant(const Outline& outline, const v1::Query& query);
 
-// What a query that names no cache mode gets.
-inline v1::CacheMode UsualCacheMode(std::string_view backend) {
-  return backend == "cpu" ? v1::WARM : v1::COLD;
-}
-
 }  // namespace warptune

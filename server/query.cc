@@ -1,6 +1,7 @@
 #include "server/query.h"
 
 #include "expr/value.h"
+#include "runtime/backend.h"
 #include "runtime/outline.h"
 
 namespace warptune {
@@ -29,7 +30,9 @@ std::optional<v1::Query> QueryOf(const v1::Miss& miss, bool installed) {
 
 bool HasUsualCache(const v1::Context& context) {
   const std::string_view key = context.device_key();
-  return context.problem().cache() == UsualCacheMode(key.substr(0, key.find('/')));
+  // An emulated GPU's key does not begin with its backend, and another node's may be unknown here.
+  const Backend* backend = FindBackend(key.substr(0, key.find('/')));
+  return context.problem().cache() == (backend == nullptr ? v1::COLD : backend->usual_cache);
 }
 
 }  // namespace warptune

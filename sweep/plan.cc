@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "runtime/device.h"
+#include "runtime/backend.h"
 #include "runtime/shape_distance.h"
 #include "server/query.h"
 #include "tuner/manifest/problem.h"
@@ -78,7 +78,7 @@ std::vector<v1::Device> ChooseDevices(const std::vector<std::string>& names, Api
            name == Lower(device.uuid());
   };
   std::vector<std::string> wanted = Split(Lower(Join(names)), ","), ids;
-  if (wanted.empty() && devices.front().backend() == "cpu") return devices;
+  if (wanted.empty() && BackendOf(devices.front()).is_host) return devices;
   ids.reserve(devices.size());
   for (const v1::Device& device : devices) ids.push_back(device.id());
   for (const std::string& name : wanted) {
@@ -86,8 +86,8 @@ std::vector<v1::Device> ChooseDevices(const std::vector<std::string>& names, Api
       throw InvalidInput("there is no device '{}'; this host has {}", name, Join(ids));
     }
   }
-  if (wanted.empty()) wanted = {"cuda", "hip"};
   std::erase_if(devices, [&](const v1::Device& device) {
+    if (wanted.empty()) return BackendOf(device).is_host;
     return std::ranges::none_of(wanted, [&](const auto& name) { return is_called(device, name); });
   });
   return devices;

@@ -1,35 +1,24 @@
 """Holds every #include in the tree to the table of folders in docs/architecture.md."""
 
+import graphlib
 import re
 from pathlib import Path
 
 import pytest
 from program import ROOT
 
-# What each folder may use, besides itself and all that those may. A subfolder that has no row
-# belongs to its parent.
-USES = {
-    "base": [],
-    "proto": ["base"],
-    "templates": [],
-    "expr": ["proto"],
-    "runtime": ["expr"],
-    "db": ["proto"],
-    "tuner/manifest": ["runtime", "templates"],
-    "tuner/search": ["tuner/manifest"],
-    "tuner/formats": ["tuner/manifest"],
-    "tuner/build": ["tuner/search"],
-    "tuner/measure": ["tuner/build"],
-    "tuner/worker": ["tuner/measure"],
-    "server": ["db", "tuner/formats", "tuner/measure"],
-    "sweep": ["server"],
-    "server/fleet": ["server"],
-    "server/pages": ["server"],
-    "server/daemon": ["server/fleet", "server/pages"],
-    "client": ["runtime"],
-    "cli": ["client", "server/daemon", "sweep", "tuner/worker"],
-    "emulator": [],
-}
+
+def read_table():
+    """What each folder may use, besides itself and all that those may.
+
+    A subfolder that has no row belongs to its parent.
+    """
+    manual = (ROOT / "docs/architecture.md").read_text()
+    rows = re.findall(r"^\| `([\w/]+)/` \|.*\|([^|]*)\|$", manual, re.MULTILINE)
+    return {folder: re.findall(r"[\w/]+", uses) for folder, uses in rows}
+
+
+USES = read_table()
 
 # Who may include the headers that begin so.
 CONFINED = {
@@ -47,6 +36,9 @@ SQL = re.compile(
     r"\b(SELECT\b.*\bFROM|INSERT (OR \w+ )?INTO|DELETE FROM|UPDATE \w+ SET|CREATE TABLE|PRAGMA)\b"
     r"|\bsql::|\bpg::Connection|[.>]Borrow\(\)"
 )
+
+
+BACKEND_TEST = re.compile(r'backend(\(\)|\.name)? [!=]= "')
 
 
 def folder_of(path):
@@ -71,6 +63,8 @@ def objections(path, text):
         for pattern, folders in CONFINED.items():
             if re.match(pattern, header) and folder not in folders:
                 yield f"{path}: {header} is not for {folder}"
+    if found := BACKEND_TEST.search(text):
+        yield f"{path}: ask runtime/backend.h for a trait: {found[0]}"
     if folder != "db" and (found := SQL.search(text)):
         yield f"{path}: SQL belongs in db/: {found[0]}"
 
@@ -98,9 +92,21 @@ def test_not_even_a_test_includes_the_emulator():
     assert {path for path in includers if Path(path).parent != Path("tests/fuzz")} == set()
 
 
-def test_the_manual_has_a_row_for_each_folder():
-    rows = re.findall(r"^\| `([\w/]+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-    assert {folder for folder in USES if (ROOT / folder).exists()} <= set(rows)
+def test_the_manual_has_a_row_for_each_folder_of_host_code():
+    built = re.findall(r"^add_subdirectory\((\w+)\)", (ROOT / "CMakeLists.txt").read_text(), re.M)
+    assert [path for path in sources(*built) if folder_of(path) is None] == []
+
+
+def test_no_python_modules_import_each_other():
+    package = ROOT / "client/python"
+    imports = {
+        ".".join(path.relative_to(package).with_suffix("").parts): re.findall(
+            r"^\s*from (warptune\.[\w.]+) import", path.read_text(), re.MULTILINE
+        )
+        for path in (package / "warptune").rglob("*.py")
+    }
+    order = list(graphlib.TopologicalSorter(imports).static_order())  # It raises on a cycle.
+    assert order.index("warptune._kernel") < order.index("warptune.torch._op")
 
 
 @pytest.mark.parametrize(
@@ -117,6 +123,7 @@ def test_the_manual_has_a_row_for_each_folder():
         ("tuner/measure/a.cc", "#include <grpcpp/grpcpp.h>"),
         ("tuner/measure/a.cc", '#include "warptune/v1/service.grpc.pb.h"'),
         ("server/lookup/a.cc", 'Query("SELECT id FROM facts")'),
+        ("server/a.cc", 'if (device.backend() != "cpu") return;'),
         ("server/a.cc", '#include "tests/errors.h"'),
     ],
 )

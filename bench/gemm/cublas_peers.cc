@@ -16,7 +16,7 @@ constexpr size_t kWorkspaceBytes = 32 << 20;  // What NVIDIA recommends for Hopp
 constexpr float kOne = 1, kZero = 0;
 
 struct CublasApi {
-  CublasApi() : library(CudaLibraryPaths("cublas", "cublas", GpuDriver("cuda").Version().first)) {
+  CublasApi() : library(CudaLibraryPaths("cublas", "cublas", GpuDriver(gpu::Api::kCuda).Version().first)) {
 #define X(symbol, ...) library.Bind(#symbol, symbol);
     WARPTUNE_CUBLAS_FUNCTIONS(X)
 #undef X

@@ -9,6 +9,7 @@
 #include "bench/gemm/contest.h"
 #include "bench/gemm/ours.h"
 #include "bench/gemm/peers.h"
+#include "runtime/backend.h"
 #include "tuner/measure/lease.h"
 #include "tuner/worker/serve.h"
 
@@ -40,15 +41,15 @@ Peers OpenPeers(Device& device, const std::vector<Case>& cases, Report& report) 
       fmt::print(stderr, "{} is missing: {}\n", name, error.what());
     }
   };
-  const std::string& backend = device.info().backend();
-  if (backend == "cpu") {
+  const Backend& backend = BackendOf(device.info());
+  if (backend.is_host) {
     open("oneDNN", OpenOneDnn);
     open("OpenBLAS", OpenOpenBlas);
   } else {
     open(kCopyName, OpenCopy);
   }
-  if (backend == "cuda") open("cuBLAS", OpenCublas);
-  if (backend == "cuda" && std::ranges::any_of(cases, &Case::fused)) {
+  if (backend.name == "cuda") open("cuBLAS", OpenCublas);
+  if (backend.name == "cuda" && std::ranges::any_of(cases, &Case::fused)) {
     open("cuBLASLt", OpenCublasLt);
     open("torch.compile", OpenTorchCompile);
   }
@@ -127,7 +128,7 @@ bool RunBenchmark(Settings settings) {
   Append(settings.journal, "");  // A bad path is refused before any time is spent.
   Ours ours(settings.device);
   const v1::Device& info = ours.device().info();
-  const bool on_cpu = info.backend() == "cpu";
+  const bool on_cpu = BackendOf(info).is_host;
   if (settings.cases.empty()) settings.cases = {on_cpu ? "cpu" : "gpu"};
   if (settings.dtype.empty()) settings.dtype = on_cpu ? "f32" : "bf16";
   const std::vector<Case> cases = FindCases(settings.cases);

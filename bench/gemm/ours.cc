@@ -1,5 +1,6 @@
 #include "bench/gemm/ours.h"
 
+#include "runtime/backend.h"
 #include "runtime/launch.h"
 
 namespace warptune::bench {
@@ -31,7 +32,7 @@ Ours::Ours(const std::string& device) : service_(Home::Locate()) {
   BuildSystem build_system(Home::Locate());
   const v1::Device info = build_system.host.Find(device);
   device_ = OpenDevice(info.id());
-  if (info.backend() == "cpu") return;
+  if (BackendOf(info).is_host) return;
   const Build hold = build_system.pool.Get(HoldRecipe(info));
   if (hold.failure) throw Failed("the hold kernel does not compile: {}", hold.failure->message());
   device_->UseHoldKernel(hold.binary.code());

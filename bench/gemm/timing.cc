@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "base/clock.h"
+#include "runtime/backend.h"
 
 namespace warptune::bench {
 namespace {
@@ -39,7 +40,7 @@ double SampleCpuUs(const std::function<void()>& call) {
 }  // namespace
 
 double SampleUs(Device& device, const std::function<void()>& enqueue) {
-  if (device.info().backend() == "cpu") return SampleCpuUs(enqueue);
+  if (BackendOf(device.info()).is_host) return SampleCpuUs(enqueue);
   constexpr int kAttempts = 8;  // Each failed one makes the device hold its stream for longer.
   Sample sample = device.Time(enqueue, v1::COLD);
   for (int attempt = 1; sample.contended && attempt < kAttempts; ++attempt) {

@@ -2,6 +2,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "db/store.h"
+#include "runtime/backend.h"
 #include "server/daemon/rpc.h"
 #include "tuner/build/host.h"
 #include "tuner/manifest/template.h"
@@ -40,7 +41,7 @@ int RunDoctor(const Invocation& call) {
 
   Host host;
   bool any_on = false;
-  for (const std::string& backend : kBackends) {
+  for (const std::string& backend : BackendNames()) {
     const internal::BackendReport report = host.Report(backend);
     const std::string off = WhyOff(report);
     any_on |= off.empty();

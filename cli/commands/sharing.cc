@@ -3,7 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "runtime/device.h"
+#include "runtime/backend.h"
 #include "tuner/build/host.h"
 
 namespace warptune {
@@ -23,7 +23,7 @@ v1::Selection ReadSelection(const Invocation& call) {
     if (call.Has(flag) && call.Text(flag).empty()) throw InvalidInput("{} is empty", flag);
   }
   const std::string device = call.Text("--device");
-  const bool is_id = device.starts_with("cuda:") || device.starts_with("hip:");
+  const bool is_id = device.find(':') != std::string::npos;
   v1::Selection selection;
   selection.set_template_name(call.Text("--template"));
   selection.set_device(is_id ? DeviceKey(Host().Find(device)) : device);

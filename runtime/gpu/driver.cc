@@ -28,13 +28,12 @@ std::string LoadedHipRuntime() {
   return found;
 }
 
-std::vector<std::string> DriverPaths(const std::string& backend, const fs::path& prefix) {
-  if (backend == "hip") {
+std::vector<std::string> DriverPaths(gpu::Api api, const fs::path& prefix) {
+  if (api == gpu::Api::kHip) {
     std::string chosen = Environment("WARPTUNE_HIP_DRIVER");
     if (chosen.empty()) chosen = LoadedHipRuntime();
     return chosen.empty() ? RocmLibraryPaths("amdhip64") : std::vector{chosen};
   }
-  if (backend != "cuda") throw Unavailable("there is no backend '{}'", backend);
   if (!Environment("WARPTUNE_EMULATE").empty()) {
     const std::string chosen = Environment("WARPTUNE_EMULATOR");
     return {chosen.empty() ? (prefix / "lib/libwarptune_emulator.so").native() : chosen};
@@ -71,8 +70,8 @@ v1::Failure::Kind FailureKindOf(int status) {
 
 }  // namespace
 
-GpuDriver::GpuDriver(const std::string& backend, const fs::path& prefix)
-    : backend_(backend), library_(DriverPaths(backend, prefix)) {
+GpuDriver::GpuDriver(gpu::Api api, const fs::path& prefix)
+    : api_(api), library_(DriverPaths(api, prefix)) {
 #define X(member, cuda, hip, ...) library_.Bind(is_cuda() ? #cuda : #hip, member);
   WARPTUNE_GPU_FUNCTIONS(X)
 #undef X
@@ -102,7 +101,7 @@ int GpuDriver::DeviceCount() const {
 
 v1::Device GpuDriver::DescribeDevice(int ordinal) const {
   if (ordinal < 0 || ordinal >= DeviceCount()) {
-    throw Unavailable("there is no device '{}:{}'", backend_, ordinal);
+    throw Unavailable("there is no device '{}:{}'", backend(), ordinal);
   }
   int handle = 0;
   Check(device_get(&handle, ordinal));
@@ -119,8 +118,8 @@ v1::Device GpuDriver::DescribeDevice(int ordinal) const {
   Check(device_memory(&memory_bytes, handle));
 
   v1::Device device;
-  device.set_id(fmt::format("{}:{}", backend_, ordinal));
-  device.set_backend(backend_);
+  device.set_id(fmt::format("{}:{}", backend(), ordinal));
+  device.set_backend(backend());
   device.set_name(Printable(name));
   device.set_uuid(FormatUuid(uuid));
   device.set_emulated(device.name().starts_with("Emulated "));
@@ -162,7 +161,7 @@ std::string GpuDriver::ErrorText(int status) const {
   } else {
     text = hip_error_string(status);
   }
-  return fmt::format("{} ({} error {})", text == nullptr ? "unknown" : text, backend_, status);
+  return fmt::format("{} ({} error {})", text == nullptr ? "unknown" : text, backend(), status);
 }
 
 std::vector<std::string> RocmLibraryPaths(const std::string& name) {

@@ -23,6 +23,8 @@ struct Functions {
 #undef X
 };
 
+enum class Api { kCuda, kHip };
+
 using Owned = std::unique_ptr<void, int (*)(Handle)>;
 
 }  // namespace gpu
@@ -30,11 +32,11 @@ using Owned = std::unique_ptr<void, int (*)(Handle)>;
 // The CUDA driver or the HIP runtime, whose functions differ in little but their names.
 class GpuDriver : public gpu::Functions {
  public:
-  // Loads and initialises the driver of "cuda" or "hip". Throws Unavailable, saying why not. The
+  // Loads and initialises the driver. Throws Unavailable, saying why not. The
   // emulator is looked for under `prefix`.
-  explicit GpuDriver(const std::string& backend, const fs::path& prefix = InstallPrefix());
+  explicit GpuDriver(gpu::Api api, const fs::path& prefix = InstallPrefix());
 
-  bool is_cuda() const { return backend_ == "cuda"; }
+  bool is_cuda() const { return api_ == gpu::Api::kCuda; }
 
   fs::path path() const { return library_.path(); }
 
@@ -48,9 +50,10 @@ class GpuDriver : public gpu::Functions {
   void Check(int status) const;
 
  private:
+  const char* backend() const { return is_cuda() ? "cuda" : "hip"; }
   std::string ErrorText(int status) const;
 
-  std::string backend_;
+  gpu::Api api_;
   Library library_;
 };
 

@@ -1,5 +1,7 @@
 #include "server/background/contention_monitor.h"
 
+#include "runtime/backend.h"
+
 namespace warptune {
 namespace {
 
@@ -20,7 +22,7 @@ void ContentionMonitor::Glance(const std::stop_token& stop) {
 }
 
 bool ContentionMonitor::FallsQuiet(const std::stop_token& stop) {
-  const bool cpu = device_.backend() == "cpu";
+  const bool cpu = BackendOf(device_).is_host;
   std::optional<CompilePool::Pause> no_compilers;
   if (cpu) no_compilers.emplace(pool_, stop);
   for (const Stopwatch watch;; SleepFor(kReadingInterval, stop)) {

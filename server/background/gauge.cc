@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/library.h"
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "runtime/cpu/info.h"
 
 namespace warptune {
@@ -119,8 +120,15 @@ std::optional<bool> CpuIsBusy(const std::string& earlier_stat, const std::string
 Gauge SystemGauge(const fs::path& root) {
   return [root, nvml = std::make_shared<Nvml>()](const v1::Device& device,
                                                  const std::stop_token& stop) {
-    if (device.backend() == "cuda") return nvml->Read(device);
-    return device.backend() == "hip" ? ReadAmdLoad(root, device) : ReadCpuLoad(root, stop);
+    switch (BackendOf(device).load_gauge) {
+      case Backend::LoadGauge::kNvml:
+        return nvml->Read(device);
+      case Backend::LoadGauge::kAmdgpu:
+        return ReadAmdLoad(root, device);
+      case Backend::LoadGauge::kProcStat:
+        return ReadCpuLoad(root, stop);
+    }
+    return std::optional<Load>();
   };
 }
 

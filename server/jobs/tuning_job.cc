@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/digest.h"
+#include "runtime/backend.h"
 #include "server/jobs/priors.h"
 #include "server/lookup/policy.h"
 #include "server/lookup/prover.h"
@@ -59,7 +60,7 @@ std::vector<v1::Candidate> PastContenders(std::optional<v1::Race> race, const Pr
 // A job that knew everything has built nothing, so this asks the pool, which mostly has it cached.
 void AddWarnings(const Space& space, CompilePool& pool, v1::Result& result,
                  const std::stop_token& stop) {
-  if (space.problem().device().backend() != "cuda") return;
+  if (BackendOf(space.problem().device()).compiler != Backend::Compiler::kNvrtc) return;
   const Build build =
       pool.Get(PlanPoint(space, space.Find(result.candidate()).value()).recipe, stop);
   for (const auto& warning : PerformanceWarning::Reported(build.binary.log())) {
@@ -100,7 +101,7 @@ v1::Job TuningJob::Describe() const {
 Hints TuningJob::GatherHints(Store& store, const BinaryCache& cache) const {
   Hints hints;
   if (ParseStrategy(request_.strategy(), *domain_) != StrategyKind::kAuto) return hints;
-  if (problem_.device().backend() == "cpu") hints.hunch = Hunch::kMiddleValues;
+  if (BackendOf(problem_.device()).is_host) hints.hunch = Hunch::kMiddleValues;
   if (!request_.no_priors()) hints.priors = RecallPriors(space_, store);
   // A repeatable search cannot depend on what happens to be in the cache.
   if (request_.has_seed()) return hints;

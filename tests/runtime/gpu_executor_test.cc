@@ -11,7 +11,7 @@ namespace {
 template <int kMajor>
 std::vector<int> ClearedBits(uint64_t rows, uint64_t columns, uint64_t pitch) {
   setenv("WARPTUNE_CUDA_DRIVER", WARPTUNE_EMULATOR, 1);
-  GpuDriver driver("cuda");
+  GpuDriver driver(gpu::Api::kCuda);
   unsetenv("WARPTUNE_CUDA_DRIVER");
   driver.device_attribute = [](int* value, int attribute, int /*device*/) {
     *value = attribute == gpu::kCapabilityMajor ? kMajor : 0;

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "runtime/backend.h"
 #include "server/service.h"
 #include "tests/errors.h"
 

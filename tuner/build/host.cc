@@ -3,6 +3,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "runtime/cpu/info.h"
 #include "tuner/build/blame.h"
 #include "tuner/manifest/problem.h"
@@ -90,7 +91,7 @@ internal::BackendReport Host::Report(const std::string& backend) {
 
 std::vector<v1::Device> Host::Devices() {
   std::vector<v1::Device> devices;
-  for (const std::string& backend : kBackends) {
+  for (const std::string& backend : BackendNames()) {
     const internal::BackendReport& report = Probe(backend, false);
     if (report.toolchain().empty()) continue;
     devices.insert(devices.end(), report.devices().begin(), report.devices().end());
@@ -100,11 +101,12 @@ std::vector<v1::Device> Host::Devices() {
 
 v1::Device Host::Find(const std::string& name) {
   const std::string wanted = Lower(Trim(name));
-  for (const std::string& backend : kBackends) {
+  for (const std::string& backend : BackendNames()) {
     if (!wanted.empty() && !wanted.starts_with(backend) && !wanted.starts_with("gpu-")) continue;
     const internal::BackendReport& report = Probe(backend, false);
     for (const v1::Device& device : report.devices()) {
-      const bool first_usable = wanted.empty() && (backend == "cpu" || !device.toolchain().empty());
+      const bool first_usable =
+          wanted.empty() && (BackendOf(device).is_host || !device.toolchain().empty());
       if (first_usable || wanted == backend || wanted == device.id() ||
           wanted == Lower(device.uuid())) {
         RequireCompiler(report);

@@ -1,6 +1,7 @@
 #include "tuner/build/planner.h"
 
 #include "base/digest.h"
+#include "runtime/backend.h"
 #include "runtime/layout.h"
 #include "tuner/build/preamble.h"
 
@@ -13,7 +14,7 @@ constexpr const char* kBuildVersion = "1";
 Recipe MakeRecipe(const v1::Device& device, Recipe recipe) {
   recipe.backend = device.backend();
   recipe.arch = device.arch();
-  recipe.native = device.id() == "cpu";
+  recipe.native = BackendOf(device).is_host && !device.id().empty();  // and no mere level of CPU
   KeyBuilder key;
   if (recipe.native) key.Add("cpu", device.name()).AddEach("feature", device.features());
   recipe.key = key.Add("version", kBuildVersion)
@@ -52,7 +53,7 @@ class Planner {
 
     const std::string& backend = problem_.device().backend();
     Recipe recipe{.before = Preamble(problem_, space_, plan_, known_),
-                  .after = Postamble(backend, plan_),
+                  .after = Postamble(GetBackend(backend), plan_),
                   .sources = WithoutIdleUnrolls(kernel, known_)};
     if (kernel.flags.contains(backend)) recipe.flags = kernel.flags.at(backend);
     recipe = MakeRecipe(problem_.device(), std::move(recipe));

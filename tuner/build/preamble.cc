@@ -62,7 +62,7 @@ std::string Preamble(const Problem& problem, const KernelSpace& space, const v1:
                      const Scope& known) {
   const Kernel& kernel = space.kernel();
   std::string text;
-  for (const std::string& backend : kBackends) {
+  for (const std::string& backend : BackendNames()) {
     text += Define("WT_" + Upper(backend), Value(backend == problem.device().backend()));
   }
   text += Define("WT_WARP_SIZE", Value(int64_t{problem.device().warp_size()}));
@@ -100,7 +100,7 @@ std::string Preamble(const Problem& problem, const KernelSpace& space, const v1:
   return text;
 }
 
-std::string Postamble(const std::string& backend, const v1::LaunchPlan& plan) {
+std::string Postamble(const Backend& backend, const v1::LaunchPlan& plan) {
   std::string text;
   std::set<std::string> exported;
   for (const v1::Step& step : plan.steps()) {
@@ -112,12 +112,12 @@ std::string Postamble(const std::string& backend, const v1::LaunchPlan& plan) {
         "static_assert(wt::signature::kMatches<decltype({0}), void({1})>,\n"
         "              \"the manifest passes ({1}) to {0}, which takes something else\");\n",
         step.entry(), Join(types));
-    if (backend == "cpu" && exported.insert(step.entry()).second) {
+    if (backend.is_host && exported.insert(step.entry()).second) {
       text += fmt::format("WT_EXPORT_ENTRY({})\n", step.entry());
     }
   }
   for (const v1::Argument& argument : plan.arguments()) {
-    if (backend == "cpu" && argument.constant()) {
+    if (backend.is_host && argument.constant()) {
       text += fmt::format("WT_EXPORT_VARIABLE({})\n", argument.name());
     }
   }

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "runtime/backend.h"
 #include "tuner/search/space.h"
 
 namespace warptune {
@@ -12,7 +13,7 @@ std::string Preamble(const Problem& problem, const KernelSpace& space, const v1:
                      const Scope& known);
 
 // The text after it: a check of each entry's parameters, and on the CPU the launcher.
-std::string Postamble(const std::string& backend, const v1::LaunchPlan& plan);
+std::string Postamble(const Backend& backend, const v1::LaunchPlan& plan);
 
 // The kernel's sources, less the `#pragma unroll` of each unroll factor that is 0. The digest
 // stays, since the preamble holds those values.

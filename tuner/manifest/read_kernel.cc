@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "tuner/manifest/read_argument.h"
 #include "tuner/manifest/real_code.h"
 
@@ -121,9 +122,9 @@ std::vector<Derived> ReadDefaultCost(const TomlField& table, Vocabulary names) {
 std::map<std::string, std::vector<std::string>> ReadFlags(const TomlField& table) {
   const auto field = table.Find("flags");
   if (!field) return {};
-  if (field->is_table()) field->AllowOnly(kBackends);
+  if (field->is_table()) field->AllowOnly(BackendNames());
   std::map<std::string, std::vector<std::string>> flags;
-  for (const std::string& backend : kBackends) {
+  for (const std::string& backend : BackendNames()) {
     flags[backend] = ReadStrings(field->is_table() ? field->Items(backend) : field->Items());
   }
   return flags;
@@ -170,7 +171,7 @@ Kernel ReadKernel(const TomlField& table, KernelRole role, Vocabulary names, Tem
 
   Kernel kernel{.name = is_reference ? "reference" : table.Require("name").Identifier(),
                 .sources = ReadSources(table, owner),
-                .backends = ReadChoices(table, "backends", kBackends),
+                .backends = ReadChoices(table, "backends", BackendNames()),
                 .dtypes = ReadDTypes(table),
                 .requirements = table.Formulas("requires", names),
                 .default_when = table.FindFormula("default_when", names),

@@ -102,8 +102,6 @@ struct Template : Outline {
   bool deterministic() const { return std::ranges::all_of(kernels, &Kernel::deterministic); }
 };
 
-inline const std::vector<std::string> kBackends = {"cuda", "hip", "cpu"};
-
 // Loads a built-in template by its name, or one from a folder or a manifest file. Throws
 // InvalidInput, naming the file, the line and the field.
 Template LoadTemplate(const std::string& name);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "tuner/measure/heat.h"
 #include "tuner/measure/lease.h"
 #include "tuner/measure/ledger.h"
@@ -82,7 +83,7 @@ class Session {
   bool WantsMore(const BuildStream& builds) const {
     if (request_.strategy() != "auto" || request_.has_seed()) return !builds.full();
     const auto workers = static_cast<size_t>(pool_.workers());
-    if (space_.problem().device().backend() != "cpu") return builds.pending() <= workers * 5 / 4;
+    if (!BackendOf(space_.problem().device()).is_host) return builds.pending() <= workers * 5 / 4;
     return builds.pending() < workers && !builds.has_done();
   }
 

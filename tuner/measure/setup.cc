@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "runtime/gpu/device.h"
 #include "runtime/layout.h"
 #include "tuner/build/planner.h"
@@ -16,7 +17,7 @@ constexpr double kBytesWorthMirroring = 4 << 20;
 // A driver tells what a context takes only once it exists. This errs on the large side.
 constexpr double kGpuContextBytes = 768 << 20;
 
-bool IsGpu(const Problem& problem) { return problem.device().backend() != "cpu"; }
+bool IsGpu(const Problem& problem) { return !BackendOf(problem.device()).is_host; }
 
 double BytesOf(const v1::Argument& argument, const Problem& problem) {
   if (!IsCallerBuffer(argument)) return 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "runtime/backend.h"
 
 namespace warptune {
 namespace {
@@ -19,7 +20,7 @@ bool IsDedicated(const v1::Device& device) {
 }  // namespace
 
 internal::Reply AskSharing(Worker& worker, const v1::Device& device, const std::stop_token& stop) {
-  if (device.backend() != "cuda") return {};
+  if (!BackendOf(device).has_sharing_modes) return {};
   internal::Request request;
   request.mutable_ask_sharing()->set_device(device.id());
   return worker.Call(request, kAnswerDeadlineS, stop);
@@ -36,7 +37,7 @@ void RequireSafeToKill(const v1::Device& device, v1::Device::Sharing sharing) {
 
 void RequireSafeForBackground(const v1::Device& device, const WorkerProgram& program,
                               const std::stop_token& stop) {
-  if (device.backend() != "cuda") return;
+  if (!BackendOf(device).has_sharing_modes) return;
   Worker worker(program);
   const internal::Reply reply = AskSharing(worker, device, stop);
   if (reply.has_failure()) throw Unavailable("{}: {}", device.id(), reply.failure().message());

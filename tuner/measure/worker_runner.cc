@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "tuner/build/blame.h"
 #include "tuner/measure/integer_inputs.h"
 #include "tuner/measure/setup.h"
@@ -38,7 +39,7 @@ Error ReferenceError(const Problem& problem, const std::string& why) {
 Timeouts::Timeouts(const v1::Device& device, double candidate, double reference)
     : candidate_s(candidate), reference_s(reference) {
   // A reference is written to be plainly right, and without a GPU that can take many minutes.
-  const bool on_gpu = device.backend() != "cpu" && !device.emulated();
+  const bool on_gpu = !BackendOf(device).is_host && !device.emulated();
   if (candidate_s == 0) candidate_s = device.emulated() ? 600 : 5;
   if (reference_s == 0) reference_s = std::max(on_gpu ? 120.0 : 1800.0, candidate_s);
 }
@@ -85,7 +86,7 @@ internal::Reply WorkerRunner::Run(Mode mode, const BuiltPoint& built, double bes
   request.set_timeout_s(timeouts_.candidate_s);
 
   // A CPU kernel shares its worker's memory, so a crash may be an earlier candidate's doing.
-  const bool inherited = worker_ != nullptr && used_ && problem_.device().backend() == "cpu";
+  const bool inherited = worker_ != nullptr && used_ && BackendOf(problem_.device()).is_host;
   const auto call = [&] { return Call(request); };
   reply = CallDespiteKills(call);
   if (inherited && reply.failure().kind() == v1::Failure::CRASH) reply = CallDespiteKills(call);
@@ -98,7 +99,7 @@ internal::Reply WorkerRunner::Call(const internal::Request& request) {
   if (unprepared_) std::rethrow_exception(unprepared_);
   if (!worker_) StartWorker();
   std::optional<CompilePool::Pause> pause;
-  if (problem_.device().backend() == "cpu") pause.emplace(pool_, stop_);
+  if (BackendOf(problem_.device()).is_host) pause.emplace(pool_, stop_);
   internal::Reply reply = worker_->Call(request, BackstopS(timeouts_.candidate_s), stop_);
   used_ = true;
   if (DamagesWorker(reply) || !worker_->alive()) worker_.reset();
@@ -147,7 +148,7 @@ void WorkerRunner::BuildSetup() {
     return own.binary.code();
   };
   const v1::Device& device = problem_.device();
-  if (device.backend() != "cpu") timer_code_ = code_of(HoldRecipe(device), "timer");
+  if (!BackendOf(device).is_host) timer_code_ = code_of(HoldRecipe(device), "timer");
   if (WantsMirrors(problem_, setup)) {
     setup.set_compare_code(code_of(CompareRecipe(device), "comparer"));
   }

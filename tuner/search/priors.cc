@@ -29,7 +29,7 @@ std::optional<std::vector<uint32_t>> ReadDigits(const v1::Candidate& candidate,
   return related ? std::optional(digits) : std::nullopt;
 }
 
-std::string_view BackendOf(const v1::Context& context) {
+std::string_view BackendNameOf(const v1::Context& context) {
   return std::string_view(context.device_key()).substr(0, context.device_key().find('/'));
 }
 
@@ -72,7 +72,7 @@ double Remoteness(const v1::Context& a, const v1::Context& b) {
   if (p.cache() != q.cache() || p.alignment() != q.alignment()) sum += 1;
   if (a.toolchain() != b.toolchain()) sum += 0.5;
   if (a.device_key() != b.device_key()) sum += 3;
-  if (BackendOf(a) != BackendOf(b)) sum += 6;
+  if (BackendNameOf(a) != BackendNameOf(b)) sum += 6;
   return sum;
 }
 

@@ -14,8 +14,7 @@
 
 #include "base/process.h"
 #include "base/text.h"
-#include "runtime/cpu/info.h"
-#include "runtime/gpu/driver.h"
+#include "runtime/backend.h"
 #include "tuner/build/blame.h"
 #include "tuner/build/channel.h"
 #include "tuner/build/failure.h"
@@ -26,35 +25,36 @@
 namespace warptune {
 namespace {
 
-std::unique_ptr<Compiler> LoadCompiler(const std::string& backend, const std::string& path,
+std::unique_ptr<Compiler> LoadCompiler(const Backend& backend, const std::string& path,
                                        int driver_major = 0) {
-  if (backend == "cuda") return LoadNvrtc(path, driver_major);
-  return backend == "hip" ? LoadHiprtc(path) : LoadHostCompiler(path);
+  switch (backend.compiler) {
+    case Backend::Compiler::kNvrtc:
+      return LoadNvrtc(path, driver_major);
+    case Backend::Compiler::kHiprtc:
+      return LoadHiprtc(path);
+    case Backend::Compiler::kHost:
+      return LoadHostCompiler(path);
+  }
+  throw Unavailable("the {} backend has no compiler", backend.name);
 }
 
 internal::BackendReport Probe(const internal::Probe& probe) {
+  const Backend& backend = GetBackend(probe.backend());
+  Discovery found;
+  try {
+    found = backend.discover();
+  } catch (const Error& error) {
+    if (backend.is_host) throw;  // It needs no driver, so this is a bad setting.
+    found.driver = Printable(error.what());
+  }
   internal::BackendReport report;
   report.set_backend(probe.backend());
-  int driver_major = 0;
-  if (probe.backend() == "cpu") {
-    *report.add_devices() = DescribeCpu();
-    report.set_driver("built in");
-  } else {
-    try {
-      const GpuDriver driver(probe.backend());
-      const auto [major, minor] = driver.Version();
-      driver_major = major;
-      report.set_driver(fmt::format("{} ({}.{})", driver.path().native(), major, minor));
-      for (int i = 0; i < driver.DeviceCount(); ++i)
-        *report.add_devices() = driver.DescribeDevice(i);
-    } catch (const Error& error) {
-      report.set_driver(Printable(error.what()));
-    }
-  }
+  report.set_driver(found.driver);
+  report.mutable_devices()->Add(found.devices.begin(), found.devices.end());
   if (report.devices().empty() && !probe.always_find_compiler()) return report;
 
   try {
-    const auto compiler = LoadCompiler(probe.backend(), "", driver_major);
+    const auto compiler = LoadCompiler(backend, "", found.driver_major);
     report.set_toolchain(compiler->Toolchain());
     report.set_compiler(compiler->path());
   } catch (const Error& error) {
@@ -67,8 +67,10 @@ internal::BackendReport Probe(const internal::Probe& probe) {
 }
 
 v1::Device::Sharing SharingOf(const std::string& id) {
-  const std::vector<std::string> parts = Split(id, ":");
-  return GpuDriver(parts.at(0)).DescribeDevice(std::stoi(parts.at(1))).sharing();
+  for (const v1::Device& device : GetBackend(id.substr(0, id.find(':'))).discover().devices) {
+    if (device.id() == id) return device.sharing();
+  }
+  throw Unavailable("there is no device '{}'", id);
 }
 
 // Ends this process and all that it started, whatever they are doing, when the parent has gone.
@@ -146,7 +148,7 @@ class RequestHandler {
     // The parent removes this folder, and with it whatever a killed compiler leaves.
     setenv("TMPDIR", request.directory().c_str(), 1);
     std::unique_ptr<Compiler>& compiler = compilers_[request.backend()];
-    if (!compiler) compiler = LoadCompiler(request.backend(), request.compiler());
+    if (!compiler) compiler = LoadCompiler(GetBackend(request.backend()), request.compiler());
     try {
       internal::Binary binary = CompileKeyedFiles(*compiler, request);
       binary.set_log(Printable(binary.log(), 1 << 16));

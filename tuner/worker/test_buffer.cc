@@ -10,6 +10,7 @@
 
 #include "base/digest.h"
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "runtime/cpu/device.h"
 #include "tuner/worker/inputs.h"
 #include "tuner/worker/parts.h"
@@ -27,7 +28,7 @@ uint64_t SeedOf(const std::string& name) {
 // A guard zone cannot show a stray read. So on a CPU an input has none beyond its last page, and
 // the next page is not mapped.
 size_t EndOfGuard(const v1::Device& device, v1::Argument::Kind kind, size_t end_of_buffer) {
-  if (device.backend() != "cpu" || kind != v1::Argument::IN) {
+  if (!BackendOf(device).is_host || kind != v1::Argument::IN) {
     return end_of_buffer + GuardBytes(device);
   }
   const size_t page = getpagesize();
