@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
@@ -22,24 +23,29 @@ struct BlockRange {
   void* scratch;
 };
 
+// The loader takes a path that it has seen for the library that it loaded from there, and a
+// descriptor's number is used again once it is closed. So the path spells out the file's inode,
+// which stays taken while the library is mapped, in steps that lead nowhere.
+std::string UniquePath(const UniqueFd& file) {
+  struct stat status = {};
+  if (fstat(file.get(), &status) != 0) throw SystemError("examine", "a file in memory");
+  std::string path = "/proc/self/fd/";
+  for (ino_t bits = status.st_ino; bits != 0; bits >>= 1) path += bits % 2 == 0 ? "/" : "./";
+  return path + std::to_string(file.get());
+}
+
 class CpuModule final : public Module {
  public:
-  CpuModule(uint32_t threads, const std::string& code)
-      : threads_(threads), file_(memfd_create("warptune-kernel", MFD_CLOEXEC)) {
-    if (!file_) throw SystemError("create", "a file in memory");
-    // The loader knows a library by its path, so the descriptor stays open while it is loaded.
-    const std::string path = fmt::format("/proc/self/fd/{}", file_.get());
+  CpuModule(uint32_t threads, const std::string& code) : threads_(threads) {
+    const UniqueFd file(memfd_create("warptune-kernel", MFD_CLOEXEC));
+    if (!file) throw SystemError("create", "a file in memory");
+    const std::string path = UniquePath(file);
     WriteFile(path, code);
     handle_ = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
     if (handle_ == nullptr) throw KernelError(v1::Failure::LAUNCH_ERROR, dlerror());
   }
 
-  ~CpuModule() override {
-    dlclose(handle_);
-    // A library that refuses to unload keeps its path, which no later one may then have.
-    const std::string path = fmt::format("/proc/self/fd/{}", file_.get());
-    if (dlopen(path.c_str(), RTLD_NOW | RTLD_NOLOAD) != nullptr) file_.Release();
-  }
+  ~CpuModule() override { dlclose(handle_); }
 
   void* Prepare(const std::string& entry, const Geometry& /*geometry*/) override {
     void* function = dlsym(handle_, ("wt_blocks_" + entry).c_str());
@@ -57,7 +63,6 @@ class CpuModule final : public Module {
 
  private:
   uint32_t threads_;
-  UniqueFd file_;
   void* handle_;
 };
 
