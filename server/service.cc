@@ -31,7 +31,10 @@ v1::LookupResponse Service::Lookup(const v1::LookupRequest& request) {
 }
 
 v1::LookupResponse Service::Lookup(const v1::LookupRequest& request, const Presence& present) {
-  const Terms terms{.at_best = request.at_best()};
+  const Terms terms{.at_best = request.at_best(),
+                    .allow_provisional = request.allow_provisional() && !request.wait() &&
+                                         Admits(request.at_best(), v1::LookupResponse::DEFAULT),
+                    .held = &request.held()};
   std::shared_ptr<const Answer> answer = lookups_.Find(request.query(), terms);
   if (request.wait() && !answer->exact()) {
     v1::TuneRequest tuning;
@@ -43,12 +46,14 @@ v1::LookupResponse Service::Lookup(const v1::LookupRequest& request, const Prese
   if (request.prove() && !answer->has_evidence()) {
     answer = prover_.Prove(request.query(), terms, stopping_.get_token());
   }
-  if (!answer->exact()) {
-    if (counts_misses_ && !request.uncounted()) misses_.Count(*answer);
-  } else if (!answer->response.verified()) {
-    backlog_.Distrust(*answer);
+  if (request.prove()) lookups_.NoteServed(*answer);
+  const Answer& best = answer->preferred ? *answer->preferred : *answer;
+  if (!best.exact()) {
+    if (counts_misses_ && !request.uncounted()) misses_.Count(best);
+  } else if (!best.response.verified()) {
+    backlog_.Distrust(best);
   }
-  return answer->response;
+  return answer->WithPlan();
 }
 
 v1::LookupBatchResponse Service::LookupBatch(const v1::LookupBatchRequest& request) {

@@ -59,7 +59,7 @@ class Service final : public Api {
   Store store_;
   BuildSystem build_system_;
   Catalog catalog_;
-  Lookups lookups_{store_, catalog_, build_system_.host};
+  Lookups lookups_{store_, catalog_, build_system_.host, build_system_.cache};
   Prover prover_{store_, lookups_, build_system_.pool};
   MissCounter misses_{store_.database()};
   Backlog backlog_{store_.database(), lookups_};

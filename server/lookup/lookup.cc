@@ -3,6 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
+#include "runtime/layout.h"
 #include "server/lookup/explain.h"
 #include "server/lookup/policy.h"
 
@@ -25,6 +26,12 @@ std::string QueryKey(const v1::Query& query, Terms terms) {
 
 }  // namespace
 
+v1::LookupResponse Answer::WithPlan() const {
+  v1::LookupResponse whole = response;
+  if (!whole.mutable_plan()->ParseFromString(plan_bytes)) throw Failed("a kept plan is malformed");
+  return whole;
+}
+
 Problem Lookups::Resolve(const v1::Query& query) {
   std::shared_ptr<const Template> source = catalog_.Get(query.template_name());
   return {std::move(source), query, host_.Find(query.device())};
@@ -39,6 +46,7 @@ std::shared_ptr<const Answer> Lookups::Find(const v1::Query& query, Terms terms)
     answer = std::make_shared<const Answer>(Work(query, terms, serial));
     answers_.Put(key, answer);
   }
+  if (terms.allow_provisional) answer = OrProvisional(std::move(answer), query, terms);
   recipes_.Put(answer->recipe->key, answer->recipe);
   return answer;
 }
@@ -79,14 +87,43 @@ Answer Lookups::Work(const v1::Query& query, Terms terms, ChangeFeed::Serial ser
   Chooser chooser(space, store_, neighbourhood_, records_, terms);
   Contender& chosen = chooser.Choose();
   Planned& planned = *chosen.planned;
-  *chosen.response.mutable_plan() = std::move(planned.plan);
   return {std::move(chosen.response),
+          planned.plan.SerializeAsString(),
           ContextKey(problem.context()),
           catalog_.IsInstalled(name) ? "" : fs::absolute(name).native(),
           source,
-          std::make_shared<const Recipe>(std::move(planned.recipe)),
+          Share(std::move(planned.recipe)),
           serial,
           records_version};
+}
+
+// What is built changes without a new fact, so these answers are not kept.
+std::shared_ptr<const Answer> Lookups::OrProvisional(std::shared_ptr<const Answer> best,
+                                                     const v1::Query& query, Terms terms) {
+  const bool built = binaries_.Has(best->recipe->key) ||
+                     Identity(*terms.held) == Identity(best->response.candidate());
+  if (built && best->has_evidence()) return best;
+  const Problem problem(best->source, query, host_.Find(query.device()));
+  const Space space(problem);
+  terms.at_best = v1::LookupResponse::DEFAULT;
+  const Chooser chooser(space, store_, neighbourhood_, records_, terms);
+  std::optional<Contender> other =
+      provisionals_.Choose(space, chooser, best->response, built, *terms.held);
+  if (!other || other->planned->recipe.key == best->recipe->key) return best;
+
+  v1::LookupResponse::Preferred& preferred = *other->response.mutable_preferred();
+  preferred.set_build_key(best->recipe->key);
+  preferred.set_workspace_bytes(
+      WorkspaceLayout::Of(best->WithPlan().plan(), problem.scope(), 0).bytes);
+  return std::make_shared<const Answer>(
+      std::move(other->response), other->planned->plan.SerializeAsString(), best->context_key,
+      best->template_path, best->source, Share(std::move(other->planned->recipe)), best->serial,
+      best->records_version, best);
+}
+
+std::shared_ptr<const Recipe> Lookups::Share(Recipe recipe) {
+  std::shared_ptr<const Recipe> known = recipes_.Get(recipe.key);
+  return known ? known : std::make_shared<const Recipe>(std::move(recipe));
 }
 
 }  // namespace warptune

@@ -7,6 +7,7 @@
 #include "db/store.h"
 #include "server/catalog.h"
 #include "server/lookup/neighbourhood.h"
+#include "server/lookup/provisional.h"
 #include "server/lookup/recent.h"
 #include "server/lookup/terms.h"
 #include "server/lookup/track_records.h"
@@ -16,14 +17,17 @@
 namespace warptune {
 
 struct Answer {
-  v1::LookupResponse response;
+  v1::LookupResponse response;  // without its plan
+  std::string plan_bytes;       // as a message, a plan takes over ten times the memory
   std::string context_key;
   std::string template_path;  // empty if it goes by name
   std::shared_ptr<const Template> source;
   std::shared_ptr<const Recipe> recipe;
-  ChangeFeed::Serial serial;  // the last change that it knows of
-  uint64_t records_version;   // of the track records, from which its evidence is
+  ChangeFeed::Serial serial;                     // the last change that it knows of
+  uint64_t records_version;                      // of the track records, from which its evidence is
+  std::shared_ptr<const Answer> preferred = {};  // set if this one is provisional
 
+  v1::LookupResponse WithPlan() const;
   bool exact() const { return response.match() == v1::LookupResponse::EXACT; }
   bool has_evidence() const { return response.evidence().kind() != v1::Evidence::NONE; }
 };
@@ -32,13 +36,18 @@ struct Answer {
 // Thread-safe.
 class Lookups {
  public:
-  Lookups(Store& store, Catalog& catalog, Host& host)
-      : store_(store), catalog_(catalog), host_(host) {}
+  Lookups(Store& store, Catalog& catalog, Host& host, const BinaryCache& binaries)
+      : store_(store), catalog_(catalog), host_(host), binaries_(binaries) {}
 
   // Throws InvalidInput.
   Problem Resolve(const v1::Query& query);
 
   std::shared_ptr<const Answer> Find(const v1::Query& query, Terms terms = {});
+
+  // Its caller will launch it, so its binary may serve other shapes provisionally.
+  void NoteServed(const Answer& answer) {
+    provisionals_.NoteServed(answer.response, answer.recipe->key);
+  }
 
   TrackRecord RecordOf(const Problem& problem, const v1::Candidate& candidate);
 
@@ -59,10 +68,17 @@ class Lookups {
  private:
   bool Holds(const Answer& answer, const v1::Query& query);
   Answer Work(const v1::Query& query, Terms terms, ChangeFeed::Serial serial);
+  std::shared_ptr<const Answer> OrProvisional(std::shared_ptr<const Answer> best,
+                                              const v1::Query& query, Terms terms);
+
+  // One for all the answers with its key.
+  std::shared_ptr<const Recipe> Share(Recipe recipe);
 
   Store& store_;
   Catalog& catalog_;
   Host& host_;
+  const BinaryCache& binaries_;
+  Provisionals provisionals_{binaries_};
   ChangeFeed changes_{store_.database()};
   Neighbourhood neighbourhood_{store_.database(), changes_};
   TrackRecords records_{store_, changes_};

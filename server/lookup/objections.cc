@@ -33,6 +33,12 @@ std::optional<Judgement> Chooser::ObjectionTo(const v1::Candidate& candidate) co
   return contender.objection;
 }
 
+Contender Chooser::Examined(const Point& point) const {
+  Contender contender = NewDefault(point);
+  Examine(contender);
+  return contender;
+}
+
 void Chooser::Examine(Contender& contender) const try {
   const v1::Candidate& candidate = contender.response.candidate();
   const bool reference = contender.response.match() == v1::LookupResponse::REFERENCE;

@@ -168,8 +168,7 @@ void Chooser::AddDefaults() {
   if (!ObjectionTo(offers_.size() - 1)) return;
   int doubtful = 0;
   space_.Default([&](const Point& point) {
-    Contender other = NewDefault(point);
-    Examine(other);
+    Contender other = Examined(point);
     if (!other.objection) {
       Add({.kind = Offer::kDefault, .place = 1}, std::move(other));
       return true;

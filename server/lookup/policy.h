@@ -38,6 +38,9 @@ class Chooser {
   // even the reference will do.
   Contender& Choose();
 
+  // The point in the default's place, with an objection or a plan.
+  Contender Examined(const Point& point) const;
+
   // The rest is for explanations.
 
   // Gathers the other neighbours' winners and the default too, which changes no choice.
