@@ -1,5 +1,7 @@
 #include "client/call.h"
 
+#include <utility>
+
 #include "client/convert.h"
 
 namespace warptune::client {
@@ -81,6 +83,20 @@ void CheckWorkspace(std::span<std::byte> workspace, size_t bytes) {
   }
 }
 
+// What a graph should keep instead of a provisional call. Null if that has to do.
+CallPointer BestToCapture(const Call::State& call, const LaunchOptions& options) {
+  if (!call.request->device_context.IsCapturing(options.stream)) return nullptr;
+  try {
+    CallPointer best = call.request->await_best(call.request);
+    if (best && std::cmp_less_equal(best->plan->workspace_bytes(), options.workspace.size())) {
+      return best;
+    }
+  } catch (const warptune::Error& error) {
+    if (error.code() == warptune::Error::Code::kCancelled) throw;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 CallPointer MakeCall(std::shared_ptr<const Request> request, v1::LookupResponse answer,
@@ -103,11 +119,18 @@ const Inference& Call::inference() const { return state_->request->binding.infer
 
 const Choice& Call::choice() const { return state_->choice; }
 
-size_t Call::workspace_bytes() const { return state_->plan ? state_->plan->workspace_bytes() : 0; }
+size_t Call::workspace_bytes() const {
+  const size_t own = state_->plan ? state_->plan->workspace_bytes() : 0;
+  if (!state_->provisional()) return own;
+  return std::max<size_t>(own, state_->answer.preferred().workspace_bytes());  // for a capture
+}
+
+bool Call::provisional() const { return state_->provisional(); }
 
 void Call::Launch(Arguments arguments, const LaunchOptions& options) const {
   Public([&] {
-    const State& call = *state_;
+    const CallPointer best = state_->provisional() ? BestToCapture(*state_, options) : nullptr;
+    const State& call = best ? *best : *state_;
     const std::span<const Slot> slots = call.request->binding.slots;
     if (arguments.size() > slots.size()) {
       throw InvalidInput("the call takes {} arguments, not {}", slots.size(), arguments.size());

@@ -5,6 +5,8 @@
 
 namespace warptune::client {
 
+using CallPointer = std::shared_ptr<const Call::State>;
+
 // What a call is for, whichever kernel serves it.
 struct Request {
   // See deterministic.h.
@@ -13,10 +15,16 @@ struct Request {
   Binding binding;
   v1::Query query;
   DeviceContext& device_context;
+  bool waits_for_tuning;  // Such a call is never provisional.
+
+  // Gives this request's call that is not provisional; null if its client or the daemon is gone.
+  std::function<CallPointer(const std::shared_ptr<const Request>& self)> await_best;
 };
 
 // Destroying one may unload code, so no ForkLock may be held then.
 struct Call::State {
+  bool provisional() const { return answer.has_preferred() && !request->keeps_first_plan(); }
+
   std::shared_ptr<const Request> request;
   v1::LookupResponse answer = {};  // without its plan
   Choice choice = {};
@@ -25,8 +33,6 @@ struct Call::State {
   std::shared_ptr<const Program> program = {};
   std::optional<BoundPlan> plan = {};
 };
-
-using CallPointer = std::shared_ptr<const Call::State>;
 
 // Loads the answer's binary, which `fetch` gives if need be, and binds its plan. On a GPU that may
 // wait for all the work in the context, so it is only for threads of the application. Throws if

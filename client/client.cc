@@ -19,7 +19,13 @@ const std::vector<Parameter>& Kernel::parameters() const { return state_->parame
 
 Call Kernel::Prepare(Arguments arguments) const {
   if (CallPointer call = FindInThread(*state_, arguments)) return Call(std::move(call));
-  return Public([&] { return Call(state_->client.Prepare(*state_, arguments)); });
+  return Public([&] { return Call(state_->client.Prepare(*state_, arguments, true)); });
+}
+
+Call Kernel::PrepareBest(Arguments arguments) const {
+  CallPointer call = FindInThread(*state_, arguments);
+  if (call && !call->provisional()) return Call(std::move(call));
+  return Public([&] { return Call(state_->client.Prepare(*state_, arguments, false)); });
 }
 
 std::optional<Call> Kernel::Cached(Arguments arguments) const {

@@ -220,6 +220,15 @@ void DeviceContext::EnqueueWithConstants(const BoundPlan& plan, const Program& p
   driver_->Check(driver_->event_record(latest, queue.stream));
 }
 
+bool DeviceContext::IsCapturing(void* stream) const {
+  if (driver_ == nullptr) return false;
+  const Entered entered(*this);
+  int status = gpu::kNotCapturing;
+  uint64_t capture = 0;
+  driver_->Check(driver_->capture_info(stream, &status, &capture));
+  return status != gpu::kNotCapturing;
+}
+
 void DeviceContext::Synchronize(void* stream) const {
   const Entered entered(*this);
   if (driver_ != nullptr) driver_->Check(driver_->stream_synchronize(stream));

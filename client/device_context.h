@@ -75,6 +75,7 @@ class DeviceContext {
                             std::span<uint64_t> words, std::byte* workspace,
                             const WorkQueue& queue);
 
+  bool IsCapturing(void* stream) const;
   void Synchronize(void* stream) const;
 
  private:

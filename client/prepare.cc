@@ -14,7 +14,8 @@ bool HasCode(const warptune::Error& error, warptune::Error::Code code) {
 
 }  // namespace
 
-CallPointer Client::State::Prepare(const Kernel::State& kernel, Arguments arguments) {
+CallPointer Client::State::Prepare(const Kernel::State& kernel, Arguments arguments,
+                                   bool allow_provisional) {
   if (arguments.size() > kernel.parameters.size()) Understand(kernel, arguments);
   // This may load the driver, which the key asks for the current context.
   DeviceContext& device_context = ContextOf(DeviceOf(arguments));
@@ -22,17 +23,49 @@ CallPointer Client::State::Prepare(const Kernel::State& kernel, Arguments argume
   const CallKey::Words words = key.ToWords();
   std::shared_ptr<Use> use = Recall(words);
   if (!use) {
-    Binding binding = Understand(kernel, arguments);
-    v1::Query query = binding.ToQuery();
-    query.set_device(UuidOf(*binding.inference.problem.device));
-    const auto request =
-        std::make_shared<const Request>(std::move(binding), std::move(query), device_context);
-    auto [call, epoch] = request->keeps_first_plan() ? ObtainOnce(request, kernel.wait)
-                                                     : Obtain(request, kernel.wait);
+    const auto request = NewRequest(kernel, arguments, device_context, words);
+    Wait wait = allow_provisional ? Wait::kAnyKernel : Wait::kBestKernel;
+    if (kernel.wait) wait = Wait::kTuning;
+    auto [call, epoch] =
+        request->keeps_first_plan() ? ObtainOnce(request, wait) : Obtain(request, wait);
     use = cache_.Add(words, std::move(call), epoch);
+  }
+  if (!allow_provisional && use->call->provisional()) {
+    if (std::shared_ptr<Use> best = AwaitBest(words, use->call->request)) use = std::move(best);
   }
   if (follower_) follower_->Start();
   return ThreadCache::OfThisThread().Add(key, use);
+}
+
+std::shared_ptr<const Request> Client::State::NewRequest(const Kernel::State& kernel,
+                                                         Arguments arguments,
+                                                         DeviceContext& device_context,
+                                                         const CallCache::Key& key) {
+  Binding binding = Understand(kernel, arguments);
+  v1::Query query = binding.ToQuery();
+  query.set_device(UuidOf(*binding.inference.problem.device));
+  // The client's cache holds the request, so this must not hold the client.
+  auto await_best = [weak = weak_from_this(), key](const std::shared_ptr<const Request>& request) {
+    const std::shared_ptr<State> client = weak.lock();
+    const std::shared_ptr<Use> use = client ? client->AwaitBest(key, request) : nullptr;
+    return use ? use->call : nullptr;
+  };
+  return std::make_shared<const Request>(std::move(binding), std::move(query), device_context,
+                                         kernel.wait, std::move(await_best));
+}
+
+std::shared_ptr<Use> Client::State::AwaitBest(const CallCache::Key& key,
+                                              const std::shared_ptr<const Request>& request) {
+  if (std::shared_ptr<Use> use = Recall(key); use && !use->call->provisional()) return use;
+  if (follower_->lost()) return nullptr;
+  const uint64_t epoch = cache_.epoch();
+  try {
+    return cache_.Add(key, Fetch(request, Wait::kBestKernel), epoch);
+  } catch (const warptune::Error& error) {
+    if (!HasCode(error, warptune::Error::Code::kUnavailable)) throw;
+    follower_->set_lost(true);
+    return nullptr;
+  }
 }
 
 std::shared_ptr<Use> Client::State::Recall(const CallCache::Key& key) {
@@ -49,10 +82,10 @@ std::shared_ptr<Use> Client::State::Recall(const CallCache::Key& key) {
 }
 
 std::pair<CallPointer, uint64_t> Client::State::Obtain(
-    const std::shared_ptr<const Request>& request, bool wait) {
+    const std::shared_ptr<const Request>& request, Wait wait) {
   if (request->binding.empty) return {std::make_shared<const Call::State>(request), 0};
   // A borrowed plan is of epoch 0, so it is looked up when the daemon is back.
-  const bool may_borrow = follower_ && !wait;
+  const bool may_borrow = follower_ && wait != Wait::kTuning;
   if (may_borrow && follower_->lost()) {
     if (CallPointer call = Borrow(request)) return {call, 0};
   }
@@ -69,21 +102,29 @@ std::pair<CallPointer, uint64_t> Client::State::Obtain(
 }
 
 std::pair<CallPointer, uint64_t> Client::State::ObtainOnce(
-    const std::shared_ptr<const Request>& request, bool wait) {
+    const std::shared_ptr<const Request>& request, Wait wait) {
   if (CallPointer call = WithFirstPlan(request)) return {call, 0};
+  if (wait == Wait::kAnyKernel && !KeepsManyBinaries(*request)) wait = Wait::kBestKernel;
   return {KeepFirstPlan(Obtain(request, wait).first), 0};
 }
 
-CallPointer Client::State::Fetch(const std::shared_ptr<const Request>& request, bool wait) {
+CallPointer Client::State::Fetch(const std::shared_ptr<const Request>& request, Wait wait) {
   v1::LookupRequest lookup;
   *lookup.mutable_query() = request->query;
-  lookup.set_wait(wait);
+  lookup.set_wait(wait == Wait::kTuning);
+  lookup.set_allow_provisional(wait == Wait::kAnyKernel);
   lookup.set_prove(true);
+  const v1::LookupResponse answer = source_->Lookup(lookup);
   try {
-    return Load(request, source_->Lookup(lookup));
+    return Load(request, answer);
   } catch (const warptune::Error& error) {
-    // The daemon was replaced between the two calls, and does not know the build key.
-    if (!HasCode(error, warptune::Error::Code::kNotFound)) throw;
+    // A provisional kernel's fault need not be the best one's. And if the daemon was replaced
+    // between the two calls, the new one does not know the build key.
+    if (answer.has_preferred() && HasCode(error, warptune::Error::Code::kFailed)) {
+      lookup.clear_allow_provisional();
+    } else if (!HasCode(error, warptune::Error::Code::kNotFound)) {
+      throw;
+    }
     return Load(request, source_->Lookup(lookup));
   }
 }

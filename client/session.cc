@@ -193,6 +193,9 @@ void Client::State::WriteSnapshot(const fs::path& path) {
   for (const auto& [key, call, successor] : cache_.All()) {
     v1::LookupResponse answer = successor ? successor->Answer() : call->answer;
     if (!successor) *answer.mutable_plan() = call->program->plan;
+    if (answer.has_preferred() && !call->request->keeps_first_plan()) {
+      answer = source_->Lookup(LookupAgain(*call));  // A snapshot never swaps a kernel.
+    }
     writer.Add(call->request->query, answer);
   }
   writer.Write(path);

@@ -21,7 +21,7 @@ struct Kernel::State {
 };
 
 // All that a client does off the hot path. Thread-safe.
-struct Client::State {
+struct Client::State : std::enable_shared_from_this<Client::State> {
  public:
   explicit State(ClientOptions options);
 
@@ -31,7 +31,7 @@ struct Client::State {
   Binding Understand(const Kernel::State& kernel, Arguments arguments);
 
   // For a call that the thread's own cache lacks.
-  CallPointer Prepare(const Kernel::State& kernel, Arguments arguments);
+  CallPointer Prepare(const Kernel::State& kernel, Arguments arguments, bool allow_provisional);
 
   Choice Lookup(const Problem& problem);
   Tuned Tune(const Problem& problem, const TuneOptions& options);
@@ -42,6 +42,9 @@ struct Client::State {
   using KernelKey =
       std::tuple<std::string, Settings, std::string, std::map<std::string, int64_t>, bool, bool>;
   using SignatureKey = std::tuple<std::string, Settings, std::string>;
+
+  // What a new call waits for, from the least to the most.
+  enum class Wait { kAnyKernel, kBestKernel, kTuning };
 
   // What `make` gave the first time. It runs outside the lock.
   template <class Map, class Make>
@@ -55,12 +58,20 @@ struct Client::State {
   // From the shared cache, after loading any successor. Null if the call is not there.
   std::shared_ptr<Use> Recall(const CallCache::Key& key);
 
+  std::shared_ptr<const Request> NewRequest(const Kernel::State& kernel, Arguments arguments,
+                                            DeviceContext& device_context,
+                                            const CallCache::Key& key);
+
+  // A call that is not provisional, which replaces any that is. Null if the daemon is lost.
+  std::shared_ptr<Use> AwaitBest(const CallCache::Key& key,
+                                 const std::shared_ptr<const Request>& request);
+
   // These two also give the epoch that the answer belongs to. The second is for a request that
   // keeps its first plan.
-  std::pair<CallPointer, uint64_t> Obtain(const std::shared_ptr<const Request>& request, bool wait);
+  std::pair<CallPointer, uint64_t> Obtain(const std::shared_ptr<const Request>& request, Wait wait);
   std::pair<CallPointer, uint64_t> ObtainOnce(const std::shared_ptr<const Request>& request,
-                                              bool wait);
-  CallPointer Fetch(const std::shared_ptr<const Request>& request, bool wait);
+                                              Wait wait);
+  CallPointer Fetch(const std::shared_ptr<const Request>& request, Wait wait);
   CallPointer Borrow(const std::shared_ptr<const Request>& request);
   CallPointer Load(const std::shared_ptr<const Request>& request, const v1::LookupResponse& answer);
   void BlameLayout(const Request& request, const std::string& reason);

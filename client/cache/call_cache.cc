@@ -1,8 +1,21 @@
 #include "client/cache/call_cache.h"
 
+#include <bit>
+
 #include "runtime/fork.h"
 
 namespace warptune::client {
+namespace {
+
+// A call is hot if it is still in use at this age. A count of hits would not tell, as in decoding
+// every layer runs each length, which then never comes again.
+constexpr double kHotAgeS = 0.5;
+
+std::string PreferredKey(const Call::State& call) {
+  return call.provisional() ? call.answer.preferred().build_key() : "";
+}
+
+}  // namespace
 
 v1::LookupResponse Successor::Answer() const {
   v1::LookupResponse answer;
@@ -43,23 +56,47 @@ std::pair<std::shared_ptr<Use>, SuccessorPointer> CallCache::Find(const Key& key
   const auto lock = Hold(ForkLock::kClient);
   const auto found = entries_.find(key);
   if (found == entries_.end()) return {};
-  found->second.last_active = ++clock_;
+  NoteUse(found->second);
   return {found->second.NewUse(key), found->second.successor};
 }
 
 std::shared_ptr<Use> CallCache::Add(const Key& key, CallPointer call, uint64_t epoch) {
   Garbage garbage{call};
   const auto lock = Hold(ForkLock::kClient);
-  if (entries_.size() >= capacity_) Evict(garbage);
-  return entries_.try_emplace(key, Entry{std::move(call), epoch, ++clock_})
-      .first->second.NewUse(key);
+  if (entries_.size() >= capacity_ && !entries_.contains(key)) Evict(garbage);
+  Entry& entry = entries_[key];
+  if (!entry.call || (entry.call->provisional() && !call->provisional())) {
+    entry.RetireUses(garbage);
+    garbage.push_back(std::exchange(entry.call, std::move(call)));
+    entry.epoch = epoch;
+    entry.successor = nullptr;
+    entry.preferred_key = PreferredKey(*entry.call);
+    if (!entry.preferred_key.empty()) NoteDemand(entry);
+  }
+  NoteUse(entry);
+  return entry.NewUse(key);
+}
+
+void CallCache::NoteUse(Entry& entry) {
+  entry.last_active = ++clock_;
+  entry.used = true;
+}
+
+// A binary that a second shape prefers is worth building even if no shape comes twice. One hot call
+// gets it built for all, and another is tried each time that the shapes double.
+void CallCache::NoteDemand(Entry& entry) {
+  if (demands_.size() >= capacity_) demands_.clear();
+  Demand& demand = demands_[entry.preferred_key];
+  const Shape& shape = entry.call->request->binding.inference.problem.shape;
+  if (std::exchange(demand.last_shape, shape) == shape) return;
+  entry.hot = ++demand.shapes > 1 && std::has_single_bit(demand.shapes);
 }
 
 // An eighth at a time, so that the cost of counting is spread.
 void CallCache::Evict(Garbage& garbage) {
   std::vector<decltype(entries_)::iterator> order;
   for (auto each = entries_.begin(); each != entries_.end(); ++each) {
-    if (each->second.CountHits(garbage)) each->second.last_active = ++clock_;
+    if (each->second.CountHits(garbage)) NoteUse(each->second);
     order.push_back(each);
   }
   std::ranges::sort(order, {}, [](const auto& each) { return each->second.last_active; });
@@ -90,8 +127,8 @@ void CallCache::NoteChange(const std::string& template_name) {
 }
 
 std::vector<CallCache::Held> CallCache::Stale() const {
-  std::vector<Held> stale;
-  const auto lock = Hold(ForkLock::kClient);
+  std::multimap<uint64_t, Held, std::greater<>> stale;
+  auto lock = Hold(ForkLock::kClient);
   for (const auto& [key, entry] : entries_) {
     if (entry.epoch == epoch_ || !entry.call->plan) continue;
     if (entry.call->request->keeps_first_plan()) continue;
@@ -100,10 +137,14 @@ std::vector<CallCache::Held> CallCache::Stale() const {
       return change != changes_.end() && change->second > since;
     };
     if (changed_since("") || changed_since(entry.call->request->binding.signature->name())) {
-      stale.push_back({key, entry.call, entry.successor});
+      stale.emplace(entry.last_active, Held{key, entry.call, entry.successor});
     }
   }
-  return stale;
+  lock.unlock();
+  std::vector<Held> ordered;
+  ordered.reserve(stale.size());
+  for (auto& [last_active, held] : stale) ordered.push_back(std::move(held));
+  return ordered;
 }
 
 void CallCache::Update(const Held& stale, SuccessorPointer successor, uint64_t epoch) {
@@ -115,8 +156,44 @@ void CallCache::Update(const Held& stale, SuccessorPointer successor, uint64_t e
   // The answer was compared with a call that has since been replaced, so the entry is still stale.
   if (!successor && entry.call != stale.call) return;
   entry.epoch = epoch;
+  entry.preferred_key = successor ? successor->preferred_key : PreferredKey(*entry.call);
   entry.successor = std::move(successor);
   if (entry.successor) entry.RetireUses(garbage);
+}
+
+void CallCache::Survey() {
+  Garbage garbage;
+  const auto lock = Hold(ForkLock::kClient);
+  for (auto& [key, entry] : entries_) {
+    if (entry.CountHits(garbage)) NoteUse(entry);
+    entry.hot = !entry.preferred_key.empty() && (entry.hot || (entry.used && entry.old));
+    entry.used = false;
+    entry.old = entry.old || entry.age.elapsed_s() >= kHotAgeS;
+  }
+}
+
+std::optional<CallCache::Held> CallCache::TakeHot() {
+  const auto lock = Hold(ForkLock::kClient);
+  const auto urgency = [](const auto& each) {
+    const Entry& entry = each.second;
+    return entry.hot && !entry.preferred_key.empty() ? entry.last_active : 0;
+  };
+  const auto first = std::ranges::max_element(entries_, {}, urgency);
+  if (first == entries_.end() || urgency(*first) == 0) return std::nullopt;
+  first->second.hot = false;
+  return Held{first->first, first->second.call, first->second.successor};
+}
+
+void CallCache::Upgrade(const Key& key, SuccessorPointer successor, uint64_t epoch) {
+  Garbage garbage;
+  const auto lock = Hold(ForkLock::kClient);
+  const auto found = entries_.find(key);
+  if (found == entries_.end() || found->second.epoch > epoch) return;
+  Entry& entry = found->second;
+  if (std::exchange(entry.preferred_key, {}).empty() || !successor) return;
+  entry.epoch = epoch;
+  entry.successor = std::move(successor);
+  entry.RetireUses(garbage);
 }
 
 void CallCache::Promote(const Key& key, const SuccessorPointer& successor, CallPointer made) {
@@ -129,11 +206,9 @@ void CallCache::Promote(const Key& key, const SuccessorPointer& successor, CallP
 }
 
 std::vector<CallPointer> CallCache::TakeMisses(size_t limit) {
-  Garbage garbage;
   std::vector<CallPointer> misses;
   const auto lock = Hold(ForkLock::kClient);
   for (auto& [key, entry] : entries_) {
-    if (entry.CountHits(garbage)) entry.last_active = ++clock_;
     if (!entry.call->plan || entry.call->choice.match == Match::kExact) continue;
     while (misses.size() < limit && entry.hits >> entry.doublings_reported != 0) {
       ++entry.doublings_reported;

@@ -91,6 +91,7 @@ std::optional<v1::LookupResponse> Closest(std::span<const KnownAnswer> answers,
   v1::LookupResponse answer = *fitting[*chosen].response;
   *answer.mutable_plan() = *fitting[*chosen].plan;
   answer.mutable_evidence()->set_kind(evidence_of(*chosen));
+  answer.clear_preferred();
   if (offers[*chosen].own) return answer;
   if (answer.match() == v1::LookupResponse::EXACT) answer.set_match(v1::LookupResponse::NEAREST);
   answer.set_verified(false);

@@ -1,6 +1,7 @@
 #include "client/cache/deterministic.h"
 
 #include <map>
+#include <set>
 
 #include "base/digest.h"
 #include "runtime/device.h"
@@ -8,6 +9,8 @@
 
 namespace warptune::client {
 namespace {
+
+constexpr size_t kManyBinaries = 64;
 
 // Nothing is ever removed, so this is kept small. Problems share their programs.
 struct FirstPlan {
@@ -19,6 +22,12 @@ struct FirstPlan {
 std::map<std::string, FirstPlan>& FirstPlans() {
   static auto& plans = *new std::map<std::string, FirstPlan>;
   return plans;
+}
+
+// The build keys of those plans, by template.
+std::map<std::string, std::set<std::string>>& KeptBinaries() {
+  static auto& binaries = *new std::map<std::string, std::set<std::string>>;
+  return binaries;
 }
 
 // The same however the caller spelled the problem.
@@ -63,11 +72,18 @@ CallPointer WithFirstPlan(const std::shared_ptr<const Request>& request) {
   return CallWith(found->second, request);
 }
 
+bool KeepsManyBinaries(const Request& request) {
+  const auto lock = Hold(ForkLock::kClient);
+  return KeptBinaries()[request.query.template_name()].size() >= kManyBinaries;
+}
+
 CallPointer KeepFirstPlan(CallPointer call) {
   const std::string key = KeyOf(*call->request);
   auto lock = Hold(ForkLock::kClient);
   const auto [first, added] =
       FirstPlans().try_emplace(key, call->answer.SerializeAsString(), call->program);
+  KeptBinaries()[call->request->query.template_name()].insert(
+      first->second.program->plan.build_key());
   lock.unlock();
   return added ? std::move(call) : CallWith(first->second, call->request);
 }

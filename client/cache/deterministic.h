@@ -11,6 +11,10 @@ namespace warptune::client {
 // daemon.
 CallPointer WithFirstPlan(const std::shared_ptr<const Request>& request);
 
+// Whether the first plans of the request's template hold so many binaries that its shapes must be
+// varying. Until then a deterministic call waits for the best kernel, as it will keep what it gets.
+bool KeepsManyBinaries(const Request& request);
+
 // Makes the call's plan the first of its problem, and returns the call. If another thread was
 // quicker, it returns one with that thread's plan.
 CallPointer KeepFirstPlan(CallPointer call);

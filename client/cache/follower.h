@@ -9,13 +9,18 @@
 
 namespace warptune::client {
 
+// Asks for the best kernel for a call, and counts no miss.
+v1::LookupRequest LookupAgain(const Call::State& call);
+
 // Looks the cache's stale calls up again, and fetches a successor for each that has a new answer.
+// It has nothing compiled or checked for a call whose kernel may stay: that becomes provisional.
 // One that cannot be looked up or fetched stays as it is. Throws if the daemon does not answer.
 void Refresh(CallCache& cache, Daemon& daemon);
 
-// A thread that watches the daemon: it refreshes the cache when winners change, and tells the
-// daemon which misses are in use. It has a connection of its own, reconnects for ever, and starts
-// no daemon. It never calls a GPU's driver, in which loading code can stall the application's work.
+// A thread that watches the daemon: it refreshes the cache when winners change, has the best
+// kernels built for hot calls, and tells the daemon which misses are in use. It has a connection of
+// its own, reconnects for ever, and starts no daemon. It never calls a GPU's driver, in which
+// loading code can stall the application's work.
 class Follower {
  public:
   // Both must outlive it.

@@ -116,11 +116,15 @@ class WARPTUNE_API Call {
   const Choice& choice() const;
   size_t workspace_bytes() const;
 
+  // Whether this kernel serves only until a better one is compiled and checked.
+  bool provisional() const;
+
   // Takes the arguments that were prepared, now with every output. Addresses may differ, if they
   // are as well aligned; so may the scalars on which no size depends. It does not allocate,
   // synchronise or call the daemon, so a graph can capture it. On a CPU it returns when the work is
   // done. An output that overlaps another tensor is refused. Capturing a kernel that has
-  // `constant` arguments loads a copy of its code.
+  // `constant` arguments loads a copy of its code. Capturing a provisional call waits for the
+  // better kernel and launches that, since the graph keeps what it captures.
   void Launch(Arguments arguments, const LaunchOptions& options = {}) const;
 
   struct State;
@@ -153,14 +157,19 @@ class WARPTUNE_API Kernel {
   const std::string& name() const;
   const std::vector<Parameter>& parameters() const;
 
-  // The best kernel known for these arguments, ready to launch. Outputs may be left out: they are
-  // then taken to be as Inference::outputs says, and aligned to 16 bytes. Only the first call with
-  // such arguments waits for the daemon, which checks a kernel that lacks evidence. So call it
-  // before each launch: that is how a new winner, which is fetched in the background, is loaded and
-  // comes into use.
+  // A kernel for these arguments, ready to launch: the best one known, or a provisional one if that
+  // spares a wait for the compiler. Outputs may be left out: they are then taken to be as
+  // Inference::outputs says, and aligned to 16 bytes. Only the first call with such arguments waits
+  // for the daemon. So call it before each launch: that is how a better kernel, which is built and
+  // fetched in the background, is loaded and comes into use.
   Call Prepare(Arguments arguments) const;
 
-  // The same if this thread has prepared such arguments lately, and else nothing. It never blocks.
+  // The same, but it waits for the compiler rather than give a provisional call, unless the daemon
+  // is lost. It is for warming up, and before timing.
+  Call PrepareBest(Arguments arguments) const;
+
+  // As Prepare if this thread has prepared such arguments lately, and else nothing. It never
+  // blocks.
   std::optional<Call> Cached(Arguments arguments) const;
 
   // Looks up, compiles and loads nothing. Addresses may be null.

@@ -181,6 +181,11 @@ client::Call Invocation::Prepare() {
   });
 }
 
+client::Call Invocation::PrepareBest() {
+  return WithCopies(
+      [&] { return WithoutGil([&] { return kernel_.kernel.PrepareBest(arguments_); }); });
+}
+
 client::Problem Invocation::Problem() {
   client::Problem problem = WithCopies(
       [&] { return WithoutGil([&] { return kernel_.kernel.Infer(arguments_).problem; }); });

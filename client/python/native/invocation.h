@@ -18,6 +18,7 @@ class Invocation {
 
   // First swaps each tensor whose layout does not suit for a dense copy.
   client::Call Prepare();
+  client::Call PrepareBest();
 
   // What to tune for this call.
   client::Problem Problem();

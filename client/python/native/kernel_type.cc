@@ -30,8 +30,10 @@ PyObject* NewKernel(PyTypeObject* type, PyObject* arguments, PyObject* /*named*/
 
 Ref Run(const KernelState& kernel, Invocation& invocation) {
   invocation.Read();
-  if (const Ref observer = kernel.client.observer) observer(FromProblem(invocation.Problem()));
-  return invocation.Launch(invocation.Prepare());
+  const Ref observer = kernel.client.observer;
+  if (!observer) return invocation.Launch(invocation.Prepare());
+  observer(FromProblem(invocation.Problem()));
+  return invocation.Launch(invocation.PrepareBest());  // Whoever tunes goes on to time it.
 }
 
 PyObject* CallKernel(PyObject* self, PyObject* positional, PyObject* named) {
@@ -62,7 +64,7 @@ PyObject* PrepareKernel(PyObject* self, PyObject* arguments) {
     Parse(arguments, "O!O!", &PyTuple_Type, &positional, &PyDict_Type, &named);
     Invocation invocation(KernelObject::Of(self), positional, named);
     invocation.Read();
-    return FromChoice(invocation.Prepare().choice());
+    return FromChoice(invocation.PrepareBest().choice());
   });
 }
 

@@ -44,7 +44,7 @@ class Kernel(_native.Kernel):
         return tuple(Parameter(*fields) for fields in self._parameters)
 
     def prepare(self, /, *inputs: Any, **named: Any) -> Choice:
-        """Compiles and loads all that this call would need, and says which kernel serves it."""
+        """Compiles and loads the best kernel known for this call, and says which that is."""
         return Choice(*self._prepare(inputs, named))
 
     def tune(

@@ -122,6 +122,22 @@ def _tune_once(problem: tuple[Any, ...]) -> None:
 
 
 @contextlib.contextmanager
+def best_kernels() -> Iterator[None]:
+    """Calls in the block are shown to any tuning block, and get no provisional kernel."""
+    client = default_client()
+    with _lock:
+        _observed.append(client)
+        client.observe(_tune_once)
+    try:
+        yield
+    finally:
+        with _lock:
+            _observed.remove(client)
+            if client not in _observed:
+                client.observe(None)
+
+
+@contextlib.contextmanager
 def tuning(
     *,
     budget: int | None = None,
@@ -137,18 +153,11 @@ def tuning(
     The limits apply to each problem, and `only_new` skips those that have a winner. The block gets
     a list, to which the results are added.
     """
-    client = default_client()
     search = Search(budget, time_s, timeout_s, strategy, seed, retune)
-    block = _Block(client, search, only_new, [], [])
-    with _lock:
-        _observed.append(client)
-        client.observe(_tune_once)
+    block = _Block(default_client(), search, only_new, [], [])
     token = _innermost.set(block)
     try:
-        yield block.results
+        with best_kernels():
+            yield block.results
     finally:
         _innermost.reset(token)
-        with _lock:
-            _observed.remove(client)
-            if client not in _observed:
-                client.observe(None)

@@ -77,6 +77,7 @@ TEST_F(Calls, AnyViewGivesTheRightAnswer) {
     const Tensor x{&storage.values[offset], DType::kF32, {}, {x_rows, n}, {pitch, step}};
     std::vector<float> got(m * y_pitch, -1), expected = got;
     const Tensor y{got.data(), DType::kF32, {}, {m, n}, {y_pitch, 1}};
+    if (round % 2 == 0) affine_.PrepareBest({y, x});  // The others may be provisional.
     kernels.insert(RunOnCpu(affine_, {y, x}).choice().kernel);
     for (int64_t i = 0; i < m * n; ++i) {
       expected[i / n * y_pitch + i % n] = 2 * (offset + i / n % x_rows * pitch + i % n * step) + 1;

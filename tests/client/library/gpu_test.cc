@@ -63,6 +63,25 @@ TEST_F(Cuda, AMissDuringACaptureIsCapturedLikeAHit) {
   EXPECT_THAT(y.Get(), testing::ElementsAre(7, -1, 7, -1, 7, -1));
 }
 
+TEST_F(Cuda, AGraphNeverKeepsAProvisionalKernel) {
+  const Kernel sums = Client().Open(TestTemplate("row_sums"));
+  const std::vector<float> before(2, -1);
+  const OnGpu ragged(Host({7}).values, {1, 7}), x(Host({32}).values, {1, 32}), y(before, {1}),
+      workspace(before, {2});
+  sums.Prepare({y.tensor, ragged.tensor});
+  const Call call = sums.Prepare({y.tensor, x.tensor});
+  ASSERT_TRUE(call.provisional());
+  ASSERT_EQ(call.choice().kernel, "atomic");
+  Capture([&] { call.Launch({y.tensor, x.tensor}, {stream_, workspace.memory()}); });
+  Replay();
+  EXPECT_EQ(y.Get()[0], 496);
+  EXPECT_EQ(workspace.Get(), before);  // The best kernel has none.
+  EXPECT_EQ(sums.Prepare({y.tensor, x.tensor}).choice().kernel, "unrolled");
+
+  call.Launch({y.tensor, x.tensor}, {stream_, workspace.memory()});
+  EXPECT_EQ(workspace.Get()[0], 496);
+}
+
 TEST_F(Cuda, AGraphOutlivesItsClientAndANewWinner) {
   const OnGpu x(Host({32}).values, {4, 8}), y(Host({32}).values, {4, 8});
   // The thread's own cache ends with it.

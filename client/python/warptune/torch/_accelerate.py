@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import torch
 from torch import nn
 
-from warptune._tuning import tuning
+from warptune._tuning import best_kernels, tuning
 from warptune._types import InvalidInput
 from warptune.torch._attention import Attention, modules_with_attention
 from warptune.torch._contest import ROUNDS, Contest, Site, Stopwatch
@@ -37,7 +37,7 @@ def accelerate(
     which it won. `report(model)` says what was done.
     """
     restore(model)
-    tune: Any = contextlib.nullcontext
+    tune: Any = best_kernels
     if time_s != 0:
         tune = functools.partial(tuning, time_s=time_s, budget=budget, only_new=True)
     modules = {name: one for name, one in model.named_modules() if "forward" not in vars(one)}
