@@ -82,7 +82,7 @@ class Lookups {
   ChangeFeed changes_{store_.database()};
   Neighbourhood neighbourhood_{store_.database(), changes_};
   TrackRecords records_{store_, changes_};
-  Recent<Answer> answers_{4096};  // by query and terms
+  Recent<Answer> answers_{1024};  // by query and terms; each takes up to 10 KB
   Recent<Recipe> recipes_{4096};  // by build key
 };
 

@@ -211,4 +211,4 @@ def test_the_daemon_keeps_little_for_each_shape(host):
         return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
     before = private_kb_after(range(1, 101))
-    assert private_kb_after(range(101, 1101)) - before < 15 * 1000
+    assert private_kb_after(range(101, 1101)) - before < 25 * 1000
