@@ -2,8 +2,8 @@
 
 #include "base/duration.h"
 #include "base/text.h"
+#include "client/transport/daemon.h"
 #include "server/daemon/config.h"
-#include "server/daemon/rpc.h"
 #include "server/service.h"
 
 namespace warptune {
@@ -33,6 +33,14 @@ Home UserHome() {
   Home home = Home::Locate();
   if (!home.notice.empty()) fmt::print(stderr, "warptune: note: {}\n", home.notice);
   return home;
+}
+
+std::unique_ptr<Api> ConnectTo(const Endpoint& endpoint) {
+  return std::make_unique<client::Daemon>(client::Daemon::Settings{endpoint});
+}
+
+std::unique_ptr<Api> ConnectToDaemon(const Home& home) {
+  return home.DaemonListens() ? ConnectTo({.address = home.socket()}) : nullptr;
 }
 
 std::unique_ptr<Api> OpenApi() {

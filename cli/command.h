@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "base/home.h"
-#include "server/api.h"
+#include "proto/api.h"
+#include "proto/endpoint.h"
 
 namespace warptune {
 
@@ -85,6 +86,12 @@ std::vector<Command> AllCommands();
 
 // The user's home. If it has moved, this says so on standard error.
 Home UserHome();
+
+// It connects at the first call, and starts no daemon.
+std::unique_ptr<Api> ConnectTo(const Endpoint& endpoint);
+
+// The home's daemon; null if none answers.
+std::unique_ptr<Api> ConnectToDaemon(const Home& home);
 
 // The daemon at $WARPTUNE_ADDRESS if that is set; else the home's if one answers; and otherwise the
 // same service in this process.

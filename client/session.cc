@@ -182,7 +182,11 @@ Tuned Client::State::Tune(const Problem& problem, const TuneOptions& options) {
   request.set_strategy(options.strategy);
   if (options.seed) request.set_seed(*options.seed);
   request.set_retune(options.retune);
-  const v1::Job job = daemon_->Tune(request);
+  v1::Job job;
+  daemon_->Tune(request, [&](const v1::Job& now) {
+    job = now;
+    return true;
+  });
   cache_.NoteChange(job.result().context().template_name());
   Refresh(cache_, *daemon_);
   return ToTuned(job);

@@ -6,7 +6,7 @@
 
 #include "client/cache/call_cache.h"
 #include "client/cache/follower.h"
-#include "client/source.h"
+#include "proto/api.h"
 
 namespace warptune::client {
 

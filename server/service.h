@@ -4,7 +4,7 @@
 #include <stop_token>
 
 #include "db/store.h"
-#include "server/api.h"
+#include "proto/api.h"
 #include "server/background/background.h"
 #include "server/build_system.h"
 #include "server/catalog.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/files.h"
-#include "server/api.h"
+#include "proto/api.h"
 
 namespace warptune {
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "server/api.h"
+#include "proto/api.h"
 
 namespace warptune {
 

@@ -3,7 +3,6 @@
 #include "cli/output.h"
 #include "db/store.h"
 #include "runtime/backend.h"
-#include "server/daemon/rpc.h"
 #include "tuner/build/host.h"
 #include "tuner/manifest/template.h"
 #include "tuner/measure/sharing.h"

@@ -10,7 +10,6 @@
 #include "cli/output.h"
 #include "runtime/device.h"
 #include "server/daemon/config.h"
-#include "server/daemon/rpc.h"
 #include "server/pages/document.h"
 #include "server/pages/survey_json.h"
 #include "server/service.h"

@@ -14,61 +14,26 @@
 namespace warptune {
 namespace {
 
-class ApiSource final : public client::Source {
- public:
-  explicit ApiSource(std::stop_token interrupt) : interrupt_(std::move(interrupt)) {}
-
-  Api& api() { return *api_; }
-
-  std::string name() const override { return "this home"; }
-
-  std::vector<v1::Device> Devices() override {
-    const v1::ListDevicesResponse listed = api_->ListDevices({});
-    return {listed.devices().begin(), listed.devices().end()};
-  }
-
-  v1::Signature Describe(const v1::Query& query) override {
-    v1::DescribeRequest request;
-    *request.mutable_query() = query;
-    return api_->Describe(request).signature();
-  }
-
-  v1::LookupResponse Lookup(const v1::LookupRequest& request) override {
-    ThrowIfStopped(interrupt_);
-    return api_->Lookup(request);
-  }
-
-  std::string Binary(const std::string& build_key) override {
-    v1::GetBinaryRequest request;
-    request.set_build_key(build_key);
-    return api_->GetBinary(request).binary();
-  }
-
- private:
-  std::stop_token interrupt_;
-  std::unique_ptr<Api> api_ = OpenApi();
-};
-
 // Decides what goes into a snapshot.
 class SnapshotCollector {
  public:
   explicit SnapshotCollector(const Invocation& call)
-      : source_(call.interrupt()), devices_(source_.Devices()), writer_(source_) {
-    if (!call.Text("--device").empty())
-      devices_ = ChooseDevices(call.All("--device"), source_.api());
+      : interrupt_(call.interrupt()), devices_(api_->Devices()), writer_(*api_, interrupt_) {
+    if (!call.Text("--device").empty()) devices_ = ChooseDevices(call.All("--device"), *api_);
     for (const std::string& text : call.All("--template")) {
-      v1::Query query;
+      v1::DescribeRequest request;
+      v1::Query& query = *request.mutable_query();
       query.set_template_name(client::TemplateName(TemplateArgument(text)));
-      const v1::Signature signature = source_.Describe(query);
+      const v1::Signature signature = api_->Describe(request).signature();
       paths_[signature.name()] = query.template_name();
       chosen_[signature.name()] = signature;
     }
   }
 
   const v1::SnapshotContents& Write(const fs::path& path) {
-    const v1::ListMissesResponse missed = source_.api().ListMisses({});
-    const v1::ListResultsResponse tuned = source_.api().ListResults({});
-    const v1::ListTemplatesResponse installed = source_.api().ListTemplates({});
+    const v1::ListMissesResponse missed = api_->ListMisses({});
+    const v1::ListResultsResponse tuned = api_->ListResults({});
+    const v1::ListTemplatesResponse installed = api_->ListTemplates({});
     for (const auto& each : installed.templates()) paths_.try_emplace(each.name(), each.name());
     for (const v1::Miss& miss : missed.misses()) {
       if (!miss.template_path().empty())
@@ -110,8 +75,9 @@ class SnapshotCollector {
     request.set_uncounted(true);
     request.set_prove(true);
     v1::LookupResponse answer;
+    ThrowIfStopped(interrupt_);
     try {
-      answer = source_.Lookup(request);
+      answer = api_->Lookup(request);
     } catch (const Error& error) {
       if (error.code() != Error::Code::kInvalidInput && error.code() != Error::Code::kNotFound)
         throw;
@@ -132,7 +98,8 @@ class SnapshotCollector {
     }
   }
 
-  ApiSource source_;
+  std::stop_token interrupt_;
+  std::unique_ptr<Api> api_ = OpenApi();
   std::vector<v1::Device> devices_;
   client::SnapshotWriter writer_;
   std::map<std::string, v1::Signature> chosen_;  // these four are by the template's name

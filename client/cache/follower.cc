@@ -129,7 +129,7 @@ void Follower::Run(const std::stop_token& stop) {
     try {
       SleepFor(std::exchange(pause, std::clamp(2 * pause, kShortestPause, kLongestPause)), stop);
       Stopwatch waiting;
-      daemon.Watch([&](const v1::WatchEvent& event) {
+      daemon.Watch({}, [&](const v1::WatchEvent& event) {
         const bool caught_up = waiting.elapsed_s() >= kCaughtUpS;
         lost_ = false;
         if (event.everything()) cache_.NoteChange("");
@@ -141,6 +141,7 @@ void Follower::Run(const std::stop_token& stop) {
         if (caught_up) UpgradeHotCalls(cache_, daemon);
         waiting = {};
         pause = kShortestPause;
+        return true;
       });
     } catch (const std::exception&) {
       continue;  // Nobody waits for this thread, and what is prepared keeps working.

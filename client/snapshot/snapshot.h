@@ -3,10 +3,11 @@
 #include <map>
 #include <memory>
 #include <set>
+#include <stop_token>
 
 #include "base/files.h"
 #include "client/cache/closest.h"
-#include "client/source.h"
+#include "proto/api.h"
 #include "warptune/v1/snapshot.pb.h"
 
 namespace warptune::client {
@@ -28,8 +29,9 @@ std::optional<v1::LookupResponse> AnswerFrom(const v1::SnapshotContents& content
 // Gathers answers, and all that it takes to serve them without their source.
 class SnapshotWriter {
  public:
-  // The source must outlive it.
-  explicit SnapshotWriter(Source& source) : source_(source), devices_(source.Devices()) {}
+  // The source must outlive it. After a stop, the next lookup throws Cancelled.
+  explicit SnapshotWriter(Source& source, std::stop_token stop = {})
+      : source_(source), stop_(std::move(stop)), devices_(source.Devices()) {}
 
   // The query names its device by UUID, and its dtype in the short form. Any other shape of its
   // template, dtype and options will be served too, by a default or the reference.
@@ -52,6 +54,7 @@ class SnapshotWriter {
   void GatherAgain();
 
   Source& source_;
+  std::stop_token stop_;
   std::vector<v1::Device> devices_;
   std::vector<std::pair<v1::Query, v1::LookupResponse>> added_;
   v1::SnapshotContents contents_;

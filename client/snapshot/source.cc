@@ -23,13 +23,18 @@ class SnapshotSource final : public Source {
 
   std::string name() const override { return "the snapshot " + path_.native(); }
 
-  std::vector<v1::Device> Devices() override {
-    return {contents_.devices().begin(), contents_.devices().end()};
+  v1::ListDevicesResponse ListDevices(const v1::ListDevicesRequest& /*request*/) override {
+    v1::ListDevicesResponse response;
+    *response.mutable_devices() = contents_.devices();
+    return response;
   }
 
-  v1::Signature Describe(const v1::Query& query) override {
+  v1::DescribeResponse Describe(const v1::DescribeRequest& request) override {
+    const v1::Query& query = request.query();
+    v1::DescribeResponse response;
     // A caller that has no device yet wants the parameters, which no option changes.
-    return Find(query, query.device().empty()).signature();
+    *response.mutable_signature() = Find(query, query.device().empty()).signature();
+    return response;
   }
 
   v1::LookupResponse Lookup(const v1::LookupRequest& request) override {
@@ -46,11 +51,14 @@ class SnapshotSource final : public Source {
                        OptionsOf(section), query.alignment());
   }
 
-  std::string Binary(const std::string& build_key) override {
+  v1::GetBinaryResponse GetBinary(const v1::GetBinaryRequest& request) override {
     for (const auto& binary : contents_.binaries()) {
-      if (binary.build_key() == build_key) return binary.code();
+      if (binary.build_key() != request.build_key()) continue;
+      v1::GetBinaryResponse response;
+      response.set_binary(binary.code());
+      return response;
     }
-    throw InvalidInput("{} lacks the binary {}", name(), build_key);
+    throw InvalidInput("{} lacks the binary {}", name(), request.build_key());
   }
 
  private:

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/clock.h"
 #include "client/snapshot/snapshot.h"
 #include "runtime/device.h"
 #include "runtime/layout.h"
@@ -101,6 +102,7 @@ void SnapshotWriter::Store(const v1::Query& query, v1::LookupResponse answer, bo
 // Nothing if the source has no such answer.
 std::optional<v1::LookupResponse> SnapshotWriter::Ask(const v1::Query& query,
                                                       v1::LookupResponse::Match match) try {
+  ThrowIfStopped(stop_);
   v1::LookupRequest request;
   *request.mutable_query() = query;
   request.set_uncounted(true);

@@ -1,5 +1,6 @@
 #include "client/transport/daemon.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "base/clock.h"
@@ -12,6 +13,9 @@ namespace {
 // The daemon is there and says nothing, so connecting again would only double the wait.
 struct Silence : std::exception {};
 
+// The watcher has had enough.
+struct HangUp : std::exception {};
+
 template <class Message>
 Message ParseReply(const std::string& bytes) {
   Message message;
@@ -21,60 +25,63 @@ Message ParseReply(const std::string& bytes) {
 
 }  // namespace
 
-std::vector<v1::Device> Daemon::Devices() {
-  const auto response = Ask<v1::ListDevicesResponse>("ListDevices", v1::ListDevicesRequest());
-  return {response.devices().begin(), response.devices().end()};
+#define X(name)                                                                                \
+  v1::name##Response Daemon::name(const v1::name##Request& request) {                          \
+    v1::name##Response response;                                                               \
+    Call(#name, request,                                                                       \
+         [&](const std::string& bytes) { response = ParseReply<v1::name##Response>(bytes); }); \
+    return response;                                                                           \
+  }
+WARPTUNE_UNARY_METHODS(X)
+#undef X
+
+void Daemon::Tune(const v1::TuneRequest& request, const JobObserver& observer) {
+  Call("Tune", request, [&](const std::string& bytes) {
+    const auto job = ParseReply<v1::Job>(bytes);
+    const bool wanted = observer(job);
+    if (job.state() == v1::Job::DONE || job.state() == v1::Job::FAILED) return;
+    if (!wanted || job.state() == v1::Job::CANCELLED) throw Cancelled();
+  });
 }
 
-v1::Signature Daemon::Describe(const v1::Query& query) {
-  v1::DescribeRequest request;
-  *request.mutable_query() = query;
-  return Ask<v1::DescribeResponse>("Describe", request).signature();
+void Daemon::Watch(const v1::WatchRequest& request, const Watcher& watcher) try {
+  Call("Watch", request, [&](const std::string& bytes) {
+    if (!watcher(ParseReply<v1::WatchEvent>(bytes))) throw HangUp();
+  });
+} catch (const HangUp&) {
+  return;
 }
 
-v1::LookupResponse Daemon::Lookup(const v1::LookupRequest& request) {
-  return Ask<v1::LookupResponse>("Lookup", request);
-}
-
-std::string Daemon::Binary(const std::string& build_key) {
-  v1::GetBinaryRequest request;
-  request.set_build_key(build_key);
-  return Ask<v1::GetBinaryResponse>("GetBinary", request).binary();
-}
-
-v1::LookupBatchResponse Daemon::LookupBatch(const v1::LookupBatchRequest& request) {
-  return Ask<v1::LookupBatchResponse>("LookupBatch", request);
-}
-
-v1::Job Daemon::Tune(const v1::TuneRequest& request) { return Ask<v1::Job>("Tune", request); }
-
-void Daemon::Watch(const std::function<void(const v1::WatchEvent&)>& watcher) {
-  Call("Watch", "", [&](const std::string& bytes) { watcher(ParseReply<v1::WatchEvent>(bytes)); });
-}
-
-template <class Response>
-Response Daemon::Ask(const char* method, const google::protobuf::MessageLite& request) {
-  std::string last;
-  Call(method, request.SerializeAsString(), [&](const std::string& bytes) { last = bytes; });
-  return ParseReply<Response>(last);
-}
-
-void Daemon::Call(const char* method, const std::string& request, const Receiver& receiver) {
+void Daemon::Call(std::string_view method, const google::protobuf::MessageLite& request,
+                  const Receiver& receiver) {
   const std::string path = fmt::format("/warptune.v1.Warptune/{}", method);
+  bool repeatable = std::ranges::count(kRepeatableMethods, method) > 0;
+  const Receiver receive = [&](const std::string& bytes) {
+    repeatable = false;
+    receiver(bytes);
+  };
   // A channel that has failed backs off, so each try is on a new one. A daemon that is on its way
   // out may still accept the second.
   const int tries = settings_.on_demand ? 4 : 2;
   for (int tried = 1;; ++tried) {
+    const std::shared_ptr<Wire> reused = CurrentWire();
     try {
-      CallOn(*Connect(), path, request, receiver);
+      CallOn(reused ? *reused : *Connect(), path, request.SerializeAsString(), receive);
       return;
     } catch (const Silence&) {
       Disconnect();
       throw Unavailable("{} has not answered for {} s", name(), settings_.deadline_s);
     } catch (const warptune::Error& error) {
-      if (error.code() != warptune::Error::Code::kUnavailable) throw;
+      using enum warptune::Error::Code;
+      if (error.code() != kUnavailable && error.code() != kUnauthenticated) throw;
       Disconnect();
-      if (tried == tries) throw Unavailable("{}: {}", name(), error.what());
+      const bool again = repeatable && tried < tries;
+      if (error.code() == kUnauthenticated) {
+        // A new channel reads the token's file again, and it may have been renewed.
+        if (again && reused) continue;
+        throw;
+      }
+      if (!again) throw Unavailable("{}: {}", name(), error.what());
     }
     if (settings_.on_demand) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100 * (tried - 1)));
@@ -92,10 +99,14 @@ void Daemon::CallOn(Wire& wire, const std::string& path, const std::string& requ
     if (message != nullptr) {
       receiver(*message);
     } else if (silent.elapsed_s() > settings_.deadline_s / 4) {
-      // It may be compiling or tuning, and then it still answers others.
+      // It may be compiling or tuning, and then it still answers others. The check has a clock of
+      // its own, since it may be this process that was suspended.
+      const Stopwatch checking;
       wire.Call("/grpc.health.v1.Health/Check", "", [&](const std::string* health) {
         ThrowIfInterrupted();
-        if (health == nullptr && silent.elapsed_s() > settings_.deadline_s) throw Silence();
+        if (health == nullptr && checking.elapsed_s() > settings_.deadline_s * 3 / 4) {
+          throw Silence();
+        }
       });
     } else {
       return;
@@ -108,10 +119,12 @@ void Daemon::ThrowIfInterrupted() const {
   if (settings_.interrupted && settings_.interrupted()) throw Cancelled();
 }
 
+std::shared_ptr<Wire> Daemon::CurrentWire() const {
+  const auto lock = Hold(ForkLock::kClient);
+  return wire_generation_ == ForkGeneration() ? wire_ : nullptr;
+}
+
 std::shared_ptr<Wire> Daemon::Connect() {
-  if (const auto lock = Hold(ForkLock::kClient); wire_ && wire_generation_ == ForkGeneration()) {
-    return wire_;
-  }
   std::shared_ptr<Wire> wire = OpenGrpcWire(settings_.endpoint);
   if (!wire) wire = OpenRelayWire(settings_.program, settings_.endpoint.address);
   std::shared_ptr<Wire> old;

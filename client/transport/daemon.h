@@ -5,21 +5,26 @@
 #include <optional>
 
 #include "base/home.h"
-#include "client/source.h"
 #include "client/transport/wire.h"
+#include "proto/api.h"
+#include "warptune/client.h"
 
 namespace warptune::client {
 
-// A connection that mends itself. A call may take as long as it needs, but throws Unavailable if
-// the daemon shows no sign of life for the deadline.
-class Daemon final : public Source {
+// The service over gRPC, for the libraries and the command line alike. It connects at the first
+// call, and again after a failure or a fork.
+//
+// A call may take as long as it needs, but throws Unavailable if the daemon shows no sign of life
+// for the deadline. A call that loses its connection is sent again only if it is one of
+// kRepeatableMethods and no part of its answer has come.
+class Daemon final : public Api {
  public:
   struct Settings {
     Endpoint endpoint;
     std::optional<Home> on_demand;  // where to start one, if none answers
     fs::path program;
     std::vector<std::string> environment;
-    double deadline_s;
+    double deadline_s = ClientOptions().deadline_s;
     std::function<bool()> interrupted;  // may be empty
   };
 
@@ -28,29 +33,23 @@ class Daemon final : public Source {
   const Settings& settings() const { return settings_; }
 
   std::string name() const override { return "the daemon at " + settings_.endpoint.address; }
-  std::vector<v1::Device> Devices() override;
-  v1::Signature Describe(const v1::Query& query) override;
-  v1::LookupResponse Lookup(const v1::LookupRequest& request) override;
-  std::string Binary(const std::string& build_key) override;
 
-  v1::LookupBatchResponse LookupBatch(const v1::LookupBatchRequest& request);
-
-  // Gives the job as it ended.
-  v1::Job Tune(const v1::TuneRequest& request);
-
-  // Ends only by throwing, or when the daemon stops.
-  void Watch(const std::function<void(const v1::WatchEvent&)>& watcher);
+#define X(name) v1::name##Response name(const v1::name##Request& request) override;
+  WARPTUNE_UNARY_METHODS(X)
+#undef X
+  void Tune(const v1::TuneRequest& request, const JobObserver& observer) override;
+  void Watch(const v1::WatchRequest& request, const Watcher& watcher) override;
 
  private:
   using Receiver = std::function<void(const std::string&)>;
 
-  template <class Response>
-  Response Ask(const char* method, const google::protobuf::MessageLite& request);
-  void Call(const char* method, const std::string& request, const Receiver& receiver);
+  void Call(std::string_view method, const google::protobuf::MessageLite& request,
+            const Receiver& receiver);
   void CallOn(Wire& wire, const std::string& path, const std::string& request,
               const Receiver& receiver);
   void ThrowIfInterrupted() const;
 
+  std::shared_ptr<Wire> CurrentWire() const;  // null if this process has none
   std::shared_ptr<Wire> Connect();
   void Disconnect();
 

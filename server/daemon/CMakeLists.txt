@@ -3,7 +3,7 @@ find_library(PROMETHEUS prometheus-cpp-core REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
 
-# gRPC's headers are slow to compile, so only listener.cc, call_handler.cc and rpc_client.cc see them.
+# gRPC's headers are slow to compile, so only listener.cc and call_handler.cc see them.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(warptune_rpc STATIC ${sources})
 target_link_libraries(warptune_rpc

@@ -9,7 +9,7 @@
 #include <mutex>
 #include <thread>
 
-#include "server/api.h"
+#include "proto/api.h"
 
 namespace warptune {
 

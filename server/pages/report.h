@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/api.h"
+#include "proto/api.h"
 #include "server/catalog.h"
 #include "server/pages/ceiling_store.h"
 #include "server/pages/problem_index.h"

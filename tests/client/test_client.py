@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from doubling import write_template
+from doubling import LIBC, write_template
 from program import BUILD, FAKE_HIP, ROOT, wait_until
 
 EMULATED = {"WARPTUNE_EMULATE": "sm_90a,sm_80"}
@@ -100,6 +100,18 @@ def test_the_daemon_learns_which_misses_are_in_use(cases, warptune):
     finally:
         (warptune.home / "counted").touch()
         cases.finish(process)
+
+
+def test_a_cancelled_job_is_not_asked_for_again(cases, warptune, tmp_path):
+    warptune.serve()
+    template = write_template(tmp_path, "pause();", top=LIBC)
+    process = cases.start("Cancelling.*", {"GATED_TEMPLATE": template})
+    warptune.started.append(process)
+    wait_until(lambda: warptune.json("jobs")["jobs"])
+    warptune.run("jobs", "--cancel", 1)
+    wait_until(lambda: process.poll() is not None or len(warptune.json("jobs")["jobs"]) > 1)
+    assert [job["state"] for job in warptune.json("jobs")["jobs"]] == ["cancelled"]
+    cases.finish(process)
 
 
 @pytest.mark.heavy

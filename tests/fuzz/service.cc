@@ -111,7 +111,7 @@ void FuzzSnapshot(std::string_view input) {
   Accepts([&] { client::ReadSnapshotFile(Plant("input", input)); });
   const fs::path file = Plant(
       "input", fmt::format("warptune-snapshot 1 {} {}\n{}", input.size(), Digest(input), input));
-  const std::unique_ptr<client::Source> source = client::OpenSnapshot(file);
+  const std::unique_ptr<Source> source = client::OpenSnapshot(file);
   const v1::SnapshotContents contents = client::ReadSnapshotFile(file);
   for (const v1::SnapshotContents::Section& section : contents.sections()) {
     v1::LookupRequest request;

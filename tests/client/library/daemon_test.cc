@@ -32,6 +32,12 @@ TEST(Winners, CanBeWaitedFor) {
   EXPECT_EQ(CheckedAffine(kernel, 2, 4).match, Match::kExact);
 }
 
+// test_client.py cancels the job, and then counts the jobs.
+TEST(Cancelling, EndsTheCallThatStartedTheJob) {
+  const Problem problem{Required("GATED_TEMPLATE"), {{"N", 64}}};
+  EXPECT_REFUSED(Client().Tune(problem, {.timeout_s = 600}), kCancelled, "cancelled");
+}
+
 // test_client.py then reads the daemon's counts.
 TEST(Misses, InUseAreCountedMoreOften) {
   const Kernel kernel = Client().Open(TestTemplate("affine"));
