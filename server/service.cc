@@ -159,9 +159,10 @@ v1::ListDevicesResponse Service::ListDevices(const v1::ListDevicesRequest& /*req
   return response;
 }
 
-v1::ListTemplatesResponse Service::ListTemplates(const v1::ListTemplatesRequest& /*request*/) {
+v1::ListTemplatesResponse Service::ListTemplates(const v1::ListTemplatesRequest& request) {
+  const std::string& path = request.template_path();
   v1::ListTemplatesResponse response;
-  for (const std::string& name : catalog_.Names()) {
+  for (const std::string& name : path.empty() ? catalog_.Names() : std::vector{path}) {
     const std::shared_ptr<const Template> source = catalog_.Get(name);
     v1::TemplateSummary& summary = *response.add_templates();
     summary.set_name(source->name);
@@ -169,7 +170,10 @@ v1::ListTemplatesResponse Service::ListTemplates(const v1::ListTemplatesRequest&
     summary.mutable_shape()->Add(source->shape.begin(), source->shape.end());
     summary.mutable_dtypes()->Add(source->dtypes.begin(), source->dtypes.end());
     for (const OptionSpec& option : source->options) summary.add_options(option.name);
-    for (const Kernel& kernel : source->kernels) summary.add_kernels(kernel.name);
+    for (const Kernel& kernel : source->kernels) {
+      summary.add_kernels(kernel.name);
+      (*summary.mutable_kernel_keys())[kernel.name] = kernel.key;
+    }
   }
   return response;
 }

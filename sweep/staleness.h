@@ -14,24 +14,25 @@ class Staleness {
  public:
   explicit Staleness(Api& api) : api_(api) {}
 
-  // For a template that is neither built in nor installed. `name` is the one in its results.
-  void AddTemplate(const std::string& name, const std::string& path) { paths_[name] = path; }
+  // For a template that is neither built in nor installed.
+  void AddTemplate(const std::string& path) { LearnKeys(path); }
 
   // Whether its kernel has changed, or its kind of device has another toolchain now. A template or
   // a device that the service lacks tells nothing.
   bool IsStale(const v1::Result& result);
 
  private:
-  using KernelKeys = std::map<std::string, std::string>;  // by the kernel's name
+  using KernelKeys = google::protobuf::Map<std::string, std::string>;  // by the kernel's name
 
   bool HasOtherToolchain(const v1::Context& context);
-  const KernelKeys* KernelsOf(const v1::Context& context);
-  std::optional<std::string> Locate(const std::string& name);
+  bool HasOtherKernel(const v1::Result& result);
+
+  // Of the template at this path, or of all installed ones if it is empty.
+  void LearnKeys(const std::string& path);
 
   Api& api_;
   std::optional<v1::ListDevicesResponse> devices_;
-  std::optional<v1::ListTemplatesResponse> installed_;
-  std::map<std::string, std::string> paths_;
+  bool knows_installed_ = false;
   std::map<std::string, KernelKeys> kernels_;  // by the template's name
 };
 

@@ -88,9 +88,7 @@ int RunResults(const Invocation& call) {
   request.set_template_name(StoredName(call));
   const std::unique_ptr<Api> api = OpenApi();
   Staleness staleness(*api);
-  if (call.Has("TEMPLATE")) {
-    staleness.AddTemplate(request.template_name(), TemplateArgument(call.Text("TEMPLATE")));
-  }
+  if (call.Has("TEMPLATE")) staleness.AddTemplate(TemplateArgument(call.Text("TEMPLATE")));
   return PrintListing(
       call, "results", api->ListResults(request).results(),
       {"PROBLEM", "DEVICE", "CACHE", "TIME", "GAIN", "WINNER"},

@@ -31,6 +31,9 @@ class Gate {
     if constexpr (requires { request.requests(); }) {
       for (const auto& each : request.requests()) waits |= Inspect(caller, each);
     }
+    if constexpr (requires { request.template_path(); }) {
+      if (!request.template_path().empty()) RequireTemplate(caller, request.template_path());
+    }
     if constexpr (requires { request.query().template_name(); }) {
       RequireTemplate(caller, request.query().template_name());
       if constexpr (requires { request.wait(); }) waits = request.wait();

@@ -88,6 +88,12 @@ def test_a_path_needs_admin_in_every_method_that_takes_a_query(
     for method in methods:
         assert admin.status(method, **request(method, mine)) == "OK"
 
+    for name in map(str, paths):
+        assert tuner.status("ListTemplates", template_path=name) == "PERMISSION_DENIED", name
+    (listed,) = admin.call("ListTemplates", template_path=str(mine)).templates
+    winner = admin.call("Lookup", **request("Lookup", mine)).candidate
+    assert dict(listed.kernel_keys) == {"only": winner.kernel_key}
+
     assert tuner.status("Lookup", **request("Lookup", "duoble")) == "PERMISSION_DENIED"
     assert "did you mean 'double'?" in tuner.details
 
