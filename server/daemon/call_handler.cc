@@ -38,9 +38,20 @@ grpc::Status CallHandler::Screen(const GrpcHeaders& headers, const grpc::AuthCon
   return status;
 }
 
+void CallHandler::Reconfirm(const Caller& caller, const grpc::ServerContext& context) const {
+  if (trusted_) return;
+  if (const Role role = Identify(context).role; role < caller.role) {
+    throw Denied("this caller's role has been lowered from {} to {}", NameOf(caller.role),
+                 NameOf(role));
+  }
+}
+
+Caller CallHandler::Identify(const grpc::ServerContext& context) const {
+  return parts_.keyring.Identify(ProofIn(context.client_metadata(), context.auth_context().get()));
+}
+
 Caller CallHandler::IdentifyAndMeter(const grpc::ServerContext& context) {
-  Caller caller =
-      parts_.keyring.Identify(ProofIn(context.client_metadata(), context.auth_context().get()));
+  Caller caller = Identify(context);
   // By host too, since a whole fleet may share one token.
   const std::string peer = context.peer();
   if (rate_.Allow(caller.name + peer.substr(0, peer.rfind(':')))) return caller;

@@ -41,9 +41,13 @@ class CallHandler {
   grpc::Status Screen(const std::multimap<grpc::string_ref, grpc::string_ref>& headers,
                       const grpc::AuthContext* connection);
 
+  // For a call that lasts. Throws if the caller's token has been withdrawn, or its role lowered.
+  void Reconfirm(const Caller& caller, const grpc::ServerContext& context) const;
+
   int streams() const { return gate_.streams(); }
 
  private:
+  Caller Identify(const grpc::ServerContext& context) const;
   Caller IdentifyAndMeter(const grpc::ServerContext& context);
   void LogCall(std::string_view method, const Caller& caller, const grpc::ServerContext& context,
                const google::protobuf::Message& request);

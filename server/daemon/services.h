@@ -14,37 +14,40 @@ class WarptuneService final : public v1::Warptune::Service {
   WarptuneService(const DaemonParts& parts, CallHandler& handler)
       : service_(parts.service), metrics_(parts.metrics), handler_(handler) {}
 
-#define X(name)                                                                                  \
-  grpc::Status name(grpc::ServerContext* context, const v1::name##Request* request,              \
-                    v1::name##Response* response) override {                                     \
-    return Reply(#name, *context, *request, *response, [&] { return service_.name(*request); }); \
+#define X(name)                                                                     \
+  grpc::Status name(grpc::ServerContext* context, const v1::name##Request* request, \
+                    v1::name##Response* response) override {                        \
+    return Reply(#name, *context, *request, *response,                              \
+                 [&](const Caller&) { return service_.name(*request); });           \
   }
   WARPTUNE_PROMPT_METHODS(X)
 #undef X
 
   grpc::Status Lookup(grpc::ServerContext* context, const v1::LookupRequest* request,
                       v1::LookupResponse* response) override {
-    return Reply("Lookup", *context, *request, *response,
-                 [&] { return service_.Lookup(*request, PresenceOf(context)); });
+    return Reply("Lookup", *context, *request, *response, [&](const Caller& caller) {
+      return service_.Lookup(*request, PresenceOf(caller, *context));
+    });
   }
 
   grpc::Status LookupBatch(grpc::ServerContext* context, const v1::LookupBatchRequest* request,
                            v1::LookupBatchResponse* response) override {
-    return Reply("LookupBatch", *context, *request, *response,
-                 [&] { return service_.LookupBatch(*request, PresenceOf(context)); });
+    return Reply("LookupBatch", *context, *request, *response, [&](const Caller& caller) {
+      return service_.LookupBatch(*request, PresenceOf(caller, *context));
+    });
   }
 
   grpc::Status Tune(grpc::ServerContext* context, const v1::TuneRequest* request,
                     grpc::ServerWriter<v1::Job>* writer) override {
-    return handler_.Handle("Tune", *context, *request, [&](const Caller&) {
-      service_.Tune(*request, Sender(context, writer));
+    return handler_.Handle("Tune", *context, *request, [&](const Caller& caller) {
+      service_.Tune(*request, Sender(caller, *context, writer));
     });
   }
 
   grpc::Status Watch(grpc::ServerContext* context, const v1::WatchRequest* request,
                      grpc::ServerWriter<v1::WatchEvent>* writer) override {
-    return handler_.Handle("Watch", *context, *request, [&](const Caller&) {
-      service_.Watch(*request, Sender(context, writer));
+    return handler_.Handle("Watch", *context, *request, [&](const Caller& caller) {
+      service_.Watch(*request, Sender(caller, *context, writer));
     });
   }
 
@@ -52,21 +55,27 @@ class WarptuneService final : public v1::Warptune::Service {
   template <class Request, class Response, class Call>
   grpc::Status Reply(std::string_view name, const grpc::ServerContext& context,
                      const Request& request, Response& response, const Call& call) {
-    return handler_.Handle(name, context, request, [&](const Caller&) {
-      response = call();
+    return handler_.Handle(name, context, request, [&](const Caller& caller) {
+      response = call(caller);
       metrics_.CountAnswer(response);
     });
   }
 
-  static warptune::Service::Presence PresenceOf(const grpc::ServerContext* context) {
-    return [=] { return !context->IsCancelled(); };
+  // A call that lasts asks this at least once a second, and ends with what Reconfirm throws.
+  warptune::Service::Presence PresenceOf(const Caller& caller, const grpc::ServerContext& context) {
+    return [&] {
+      handler_.Reconfirm(caller, context);
+      return !context.IsCancelled();
+    };
   }
 
   template <class Message>
-  static std::function<bool(const Message&)> Sender(grpc::ServerContext* context,
-                                                    grpc::ServerWriter<Message>* writer) {
-    return
-        [=](const Message& message) { return !context->IsCancelled() && writer->Write(message); };
+  std::function<bool(const Message&)> Sender(const Caller& caller,
+                                             const grpc::ServerContext& context,
+                                             grpc::ServerWriter<Message>* writer) {
+    return [present = PresenceOf(caller, context), writer](const Message& message) {
+      return present() && writer->Write(message);
+    };
   }
 
   warptune::Service& service_;

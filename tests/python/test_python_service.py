@@ -6,6 +6,7 @@ import signal
 import numpy as np
 import pytest
 from doubling import LIBC, write_template
+from guarded import Daemon, Secrets
 from program import ROOT, Program, wait_until
 
 import warptune
@@ -166,6 +167,28 @@ def test_the_daemon_starts_on_demand(tmp_path, python):
         assert "warptune" in own.processes().values()
     finally:
         own.stop_processes()
+
+
+def test_a_renewed_token_file_is_read_when_the_old_token_is_refused(tmp_path, python):
+    own, secrets = Program(tmp_path), Secrets(tmp_path / "secrets")
+    try:
+        remote = Daemon(own, *secrets.tls_flags(), *secrets.token_flags(), secrets=secrets)
+        script = """
+            import os, time, warptune
+            def look_up(): print(warptune.lookup("gemm", {"M": 8, "N": 8, "K": 8}).match)
+            look_up()
+            while not os.path.exists("renewed"): time.sleep(0.01)
+            look_up()
+        """
+        process, old = python.start(script, **remote.environment("read")), remote.with_role("read")
+        assert process.stdout.readline() == "default\n"
+        (secrets / "read.token").write_text("n" * 32)
+        wait_until(lambda: remote.over_tls("n" * 32).status("ListJobs") == "OK")
+        assert old.status("ListJobs") == "UNAUTHENTICATED"
+        (tmp_path / "renewed").touch()
+        assert process.communicate(timeout=60) == ("default\n", "")
+    finally:
+        own.close()
 
 
 def test_a_missing_daemon_raises_within_the_deadline(tmp_path, python):
