@@ -132,6 +132,10 @@ std::string HostOf(const std::string& address) {
   return host;
 }
 
+int PortOf(const std::string& address) {
+  return static_cast<int>(*ParseInteger(address.substr(HostOf(address).size() + 1)));
+}
+
 std::string ReadPem(const fs::path& path) {
   std::string text = ReadCredential(path);
   const size_t start = text.find("-----BEGIN ");

@@ -36,6 +36,9 @@ std::shared_ptr<grpc::Channel> OpenChannel(const Endpoint& endpoint);
 // Throws InvalidInput unless this is HOST:PORT or [IPV6]:PORT. Gives the host.
 std::string HostOf(const std::string& address);
 
+// The same, but gives the port.
+int PortOf(const std::string& address);
+
 // The contents of a certificate or key file. Throws InvalidInput if it is not PEM.
 std::string ReadPem(const fs::path& path);
 

@@ -27,6 +27,7 @@ struct Limits {
   int message_mb = 16;
   int jobs = 256;
   int streams = 1024;
+  int connections = 4096;
   int threads = 2048;
   int calls_per_s = 5000;
 };

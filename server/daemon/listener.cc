@@ -4,10 +4,9 @@
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/file_identity.h"
+#include "server/daemon/acceptor.h"
 #include "server/daemon/services.h"
 
 namespace warptune {
@@ -48,7 +47,12 @@ std::shared_ptr<grpc::ServerCredentials> TlsCredentials(const TlsConfig& tls) {
 class GrpcListener final : public RpcListener {
  public:
   GrpcListener(const DaemonParts& parts, std::optional<Caller> trusted)
-      : handler_(parts, std::move(trusted)), warptune_(parts, handler_), fleet_(parts, handler_) {
+      : log_(parts.log),
+        limit_{.connections = static_cast<size_t>(parts.config.limits.connections),
+               .spares_descriptors = !trusted || trusted->role != Role::kAdmin},
+        handler_(parts, std::move(trusted)),
+        warptune_(parts, handler_),
+        fleet_(parts, handler_) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     builder_.RegisterService(&warptune_).RegisterService(&fleet_);
@@ -59,29 +63,13 @@ class GrpcListener final : public RpcListener {
   ~GrpcListener() override { Shutdown(std::chrono::system_clock::now()); }
 
   void Open(const fs::path& socket, fs::perms mode) {
-    std::error_code error;
-    if (fs::exists(socket, error) && !fs::is_socket(socket, error)) {
-      throw Failed("cannot listen on {}: something else has that name", socket.native());
-    }
-    // At shutdown gRPC deletes the name that it has bound, even if that has become a successor's.
-    // So it binds another, which is no shorter, and fails if the real one is too long.
-    const size_t length = socket.filename().native().size();
-    const fs::path bound = socket.parent_path() / fmt::format("{:~<{}x}", getpid(), length);
-    address_ = UnixAddress(bound);
-    // Whoever can connect may be able to run code as this user, so it is never more open than this.
-    const mode_t usual_mask = umask(0077);
-    const int started = Start(grpc::InsecureServerCredentials());
-    umask(usual_mask);
-    if (started == 0) throw Failed("cannot listen on {}", socket.native());
-    fs::permissions(bound, mode, error);
-    if (!error) fs::rename(bound, socket, error);
-    if (error) throw Failed("cannot listen on {}: {}", socket.native(), error.message());
+    ListeningSockets listening = ListeningSockets::OnPath(socket, mode);
     socket_.emplace(socket);
     address_ = UnixAddress(socket);
+    Start(std::move(listening), grpc::InsecureServerCredentials());
   }
 
   void Open(const std::string& address, const TlsConfig& tls) {
-    builder_.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
     builder_.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 10'000);
     builder_.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 60'000);
     builder_.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
@@ -91,11 +79,15 @@ class GrpcListener final : public RpcListener {
       credentials = TlsCredentials(tls);
       credentials->SetAuthMetadataProcessor(std::make_shared<Authenticator>(handler_));
     }
-    address_ = address;
-    const int port = Start(credentials);
-    if (port == 0)
+    // As is usual with gRPC, 0.0.0.0 takes IPv6 too, and [::] works without it.
+    const std::string host = HostOf(address);
+    const bool wildcard = host == "0.0.0.0" || host == "[::]";
+    ListeningSockets listening = ListeningSockets::OnTcp(wildcard ? "" : host, PortOf(address));
+    if (listening.sockets.empty()) {
       throw Failed("cannot listen on {}: is it this host's address, and free?", address);
-    address_ = fmt::format("{}:{}", HostOf(address), port);
+    }
+    address_ = fmt::format("{}:{}", host, listening.port);
+    Start(std::move(listening), credentials);
   }
 
   const std::string& address() const override { return address_; }
@@ -105,20 +97,35 @@ class GrpcListener final : public RpcListener {
     std::error_code ignored;
     if (socket_ && !socket_->IsGone()) fs::remove(socket_->path(), ignored);
     socket_.reset();
+    acceptor_.reset();
     if (server_) server_->Shutdown(deadline);
   }
 
  private:
-  // Gives the port, or 1 for a Unix socket; 0 if it failed.
-  int Start(const std::shared_ptr<grpc::ServerCredentials>& credentials) {
-    int port = 0;
-    server_ = builder_.AddListeningPort(address_, credentials, &port).BuildAndStart();
-    if (!server_) return 0;
+  // gRPC would accept any number of connections, so it is handed those that are within the limit.
+  void Start(ListeningSockets listening,
+             const std::shared_ptr<grpc::ServerCredentials>& credentials) {
+    using grpc::experimental::ExternalConnectionAcceptor;
+    const std::shared_ptr<ExternalConnectionAcceptor> intake =
+        builder_.experimental().AddExternalConnectionAcceptor(
+            grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, credentials);
+    server_ = builder_.BuildAndStart();
+    if (!server_) throw Failed("cannot listen on {}", address_);
     server_->GetHealthCheckService()->SetServingStatus(v1::Warptune::service_full_name(), true);
     server_->GetHealthCheckService()->SetServingStatus(v1::Fleet::service_full_name(), true);
-    return port;
+
+    limit_.on_refusal = [this](const std::string& reason) {
+      log_.WarnSparingly("connection refused", {{"address", address_}, {"error", reason}});
+    };
+    acceptor_.emplace(std::move(listening), limit_, [intake](int listener, UniqueFd connection) {
+      ExternalConnectionAcceptor::NewConnectionParameters parameters{listener, connection.get()};
+      connection.Release();
+      intake->HandleNewConnection(&parameters);
+    });
   }
 
+  Log& log_;
+  Acceptor::Limit limit_;
   CallHandler handler_;
   WarptuneService warptune_;
   FleetService fleet_;
@@ -126,6 +133,7 @@ class GrpcListener final : public RpcListener {
   std::unique_ptr<grpc::Server> server_;
   std::string address_;
   std::optional<FileIdentity> socket_;
+  std::optional<Acceptor> acceptor_;
 };
 
 }  // namespace

@@ -67,6 +67,8 @@ const Setting kSettings[] = {
             Integer(0, 1000)),
     SETTING("limits.streams", "N", "Open Watch streams (default: 1024)", limits.streams,
             Integer(0, 100'000)),
+    SETTING("limits.connections", "N", "Open connections (default: 4096)", limits.connections,
+            Integer(1, 1'000'000)),
     SETTING("limits.threads", "N", "Threads for calls of all kinds (default: 2048)", limits.threads,
             Integer(1, 200'000)),
     SETTING("limits.calls_per_s", "N", "For each TCP caller; 0 is no limit (default: 5000)",

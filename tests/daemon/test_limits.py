@@ -1,7 +1,11 @@
 """Past a limit, a call is refused at once, and the daemon goes on."""
 
+import resource
+import socket
 import time
+from contextlib import ExitStack
 
+import grpc
 import pytest
 from doubling import LIBC, write_template
 from guarded import Daemon
@@ -39,6 +43,39 @@ def test_streams_are_counted_for_each_listener(start):
     assert client.status("ListJobs") == daemon.owner.status("Watch") == "OK"
     streams[0].cancel()
     wait_until(lambda: client.status("Watch") == "OK")
+
+
+def test_connections_are_counted_for_each_listener(start, tmp_path_factory):
+    shared = tmp_path_factory.mktemp("run") / "shared.sock"
+    daemon = start("--limits-connections=2", f"--shared-socket={shared}")
+
+    def on_shared_socket():
+        own_connection = [("grpc.use_local_subchannel_pool", 1)]
+        return daemon.client(grpc.insecure_channel(f"unix:{shared}", own_connection))
+
+    def fill(connect):
+        first, second = connect(), connect()
+        assert first.status("ListJobs") == second.status("ListJobs") == "OK"
+        assert connect().status("ListJobs") == "UNAVAILABLE"
+        assert first.status("ListJobs") == daemon.owner.status("ListJobs") == "OK"
+        first.channel.close()
+        wait_until(lambda: connect().status("ListJobs") == "OK")
+
+    fill(lambda: daemon.with_role("read"))
+    fill(on_shared_socket)
+    daemon.await_log("connection refused.*limit of 2 connections")
+
+
+def test_connections_leave_descriptors_for_the_daemon_and_its_owner(start, warptune):
+    daemon = start()
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (128, 128))
+    host, port = daemon.tcp.split(":")
+    with ExitStack() as stack:
+        crowd = [stack.enter_context(socket.create_connection((host, port), 5)) for _ in range(150)]
+        assert crowd[-1].recv(1) == b""
+        assert warptune.json("lookup", "gemm", "--shape=8,8,8")["match"] == "default"
+    daemon.await_log("connection refused.*128 open files")
+    wait_until(lambda: daemon.with_role("read").status("ListJobs") == "OK")
 
 
 def test_jobs_include_lookups_that_wait(start, gated, tmp_path):
