@@ -86,7 +86,7 @@ need_build_tools() {
   need_packages g++ cmake ninja-build ccache mold pkg-config protobuf-compiler \
     protobuf-compiler-grpc libprotobuf-dev libgrpc++-dev libsqlite3-dev libssl-dev zlib1g-dev \
     libfmt-dev libspdlog-dev libtomlplusplus-dev libcli11-dev nlohmann-json3-dev libeigen3-dev \
-    libpq-dev prometheus-cpp-dev libcpp-httplib-dev libdlpack-dev python3-dev
+    libpq-dev prometheus-cpp-dev libboost-dev libdlpack-dev python3-dev
 }
 
 # Holds a lock until the end of the enclosing subshell, so that two scripts never build at once.

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <future>
+#include <list>
 #include <map>
-#include <memory>
+#include <optional>
 #include <string>
 
+#include "server/daemon/acceptor.h"
 #include "server/daemon/config.h"
 
 namespace warptune {
@@ -29,18 +32,21 @@ class HttpServer {
   using Handler = std::function<HttpResponse(const HttpRequest&)>;
 
   // With TLS if there is a certificate. `what` it serves is for the message if it throws Failed.
-  HttpServer(std::string_view what, const std::string& address, const TlsConfig& tls,
-             Handler handler);
+  HttpServer(std::string_view what, const std::string& address, TlsConfig tls, Handler handler);
   ~HttpServer();
 
   // With the real port, and a slash at the end.
   const std::string& url() const { return url_; }
 
  private:
-  class Engine;
+  void Admit(UniqueFd socket);
 
-  std::unique_ptr<Engine> engine_;
+  const TlsConfig tls_;
+  const Handler handler_;
   std::string url_;
+  std::stop_source stopping_;
+  std::list<std::future<void>> connections_;  // Each waits for its thread when it is destroyed.
+  std::optional<Acceptor> acceptor_;
 };
 
 }  // namespace warptune

@@ -7,6 +7,7 @@ import http.client
 import json
 import socket
 import ssl
+import time
 from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
@@ -84,6 +85,13 @@ def test_it_only_reads_and_only_for_its_own_name(warptune):
 def test_requests_are_bounded(warptune):
     site = Site(warptune)
     assert site.ask(**{f"X{i}": "y" * 1000 for i in range(20)}).status == 431
+    with site.connect() as drip:  # The limit is on all lines together, however they arrive.
+        drip.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        for line in [b"GET / HTTP/1.1", *[b"X: " + b"y" * 1000] * 20, b""]:
+            drip.sendall(line + b"\r\n")
+            time.sleep(0.002)
+        assert drip.recv(12) == b"HTTP/1.1 431"
+    assert site.ask(X="y" * 16_000).status == 200
     with site.connect() as nonsense:
         nonsense.sendall(b"\x00\xff nonsense\r\n\r\n")
         assert nonsense.recv(12) == b"HTTP/1.1 400"
@@ -127,6 +135,10 @@ def test_with_access_configured_it_needs_tls_and_a_token(warptune, tmp_path):
     assert site.ask(Authorization=f"Bearer {secrets.token('admin')}").status == 200
     packed = site.ask(Authorization=basic(token), Accept_Encoding="br, gzip")
     assert gzip.decompress(packed.body) == site.ask(Authorization=basic(token)).body
+
+    secrets.renew("127.0.0.1", "renewed.example")
+    with site.tls.wrap_socket(site.connect(), server_hostname="renewed.example"):
+        assert site.ask(method="POST", body=b"x" * 100_000).status == 405
 
     (secrets / "read.token").write_text("")
     wait_until(lambda: site.ask(Authorization=basic(token)).status == 401)
