@@ -78,10 +78,11 @@ std::vector<std::string> Split(std::string_view text, std::string_view separator
   return pieces;
 }
 
+bool IsWordCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
+
 bool IsIdentifier(std::string_view text) {
-  const auto is_word = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
   return !text.empty() && !std::isdigit(static_cast<unsigned char>(text[0])) &&
-         std::all_of(text.begin(), text.end(), is_word);
+         std::ranges::all_of(text, IsWordCharacter);
 }
 
 std::optional<int64_t> ParseInteger(std::string_view text) {

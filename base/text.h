@@ -36,6 +36,7 @@ std::vector<std::string> NamesOf(const Items& items) {
   return names;
 }
 
+bool IsWordCharacter(char c);  // a letter, a digit or _
 bool IsIdentifier(std::string_view text);
 
 // A whole decimal integer, or nothing if `text` is anything else or out of range.

@@ -41,8 +41,6 @@ Expr Node(Expr::Op op, Operands... operands) {
   return node;
 }
 
-bool IsWordCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
-
 void RenameVariable(Expr& expr, const std::string& from, const std::string& to) {
   if (expr.op() == Expr::NAME && expr.name() == from) expr.set_name(to);
   for (Expr& operand : *expr.mutable_operands()) RenameVariable(operand, from, to);

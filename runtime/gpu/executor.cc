@@ -1,19 +1,20 @@
 #include "runtime/gpu/executor.h"
 
 #include <algorithm>
-#include <cctype>
 #include <set>
+
+#include "base/text.h"
 
 namespace warptune {
 namespace {
 
 // The C++ symbols in a binary or in PTX.
 std::set<std::string> MangledNames(std::string_view code) {
-  const auto in_name = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   std::set<std::string> names;
   for (size_t at = 0; (at = code.find("_Z", at)) != std::string_view::npos;) {
     const std::string_view rest = code.substr(at);
-    at += names.emplace(rest.begin(), std::ranges::find_if_not(rest, in_name)).first->size();
+    at +=
+        names.emplace(rest.begin(), std::ranges::find_if_not(rest, IsWordCharacter)).first->size();
   }
   return names;
 }

@@ -13,8 +13,6 @@ namespace {
 constexpr size_t kNowhere = std::string_view::npos;
 constexpr std::string_view kBlanks = " \t\f\v";
 
-bool IsWordCharacter(char c) { return std::isalnum(static_cast<unsigned char>(c)) || c == '_'; }
-
 void Drop(std::string_view& text, size_t count) {
   text.remove_prefix(std::min(count, text.size()));
 }

@@ -1,8 +1,9 @@
 #include "tuner/manifest/source_tiles.h"
 
 #include <algorithm>
-#include <cctype>
 #include <cstdlib>
+
+#include "base/text.h"
 
 namespace warptune {
 namespace {
@@ -13,10 +14,6 @@ constexpr size_t kMostSourceTiles = 16;
 // Classes know of 2 already, and what is larger than this is a mask or a seed.
 constexpr int64_t kLeastTile = 3, kGreatestTile = 1 << 24;
 
-bool IsPartOfToken(char c) {
-  return std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_' || c == '.';
-}
-
 // 0 unless the token is an integer literal.
 int64_t IntegerOf(const std::string& token) {
   char* suffix = nullptr;
@@ -25,8 +22,9 @@ int64_t IntegerOf(const std::string& token) {
 }
 
 void AddIntegers(std::string_view text, std::vector<int64_t>& tiles) {
+  const auto in_token = [](char c) { return IsWordCharacter(c) || c == '.'; };
   while (!text.empty() && tiles.size() < kMostSourceTiles) {
-    size_t length = std::ranges::find_if_not(text, IsPartOfToken) - text.begin();
+    size_t length = std::ranges::find_if_not(text, in_token) - text.begin();
     if (length > 0) {
       const int64_t value = IntegerOf(std::string(text.substr(0, length)));
       if (value >= kLeastTile && value <= kGreatestTile && std::ranges::count(tiles, value) == 0) {
