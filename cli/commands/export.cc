@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "cli/commands/sharing.h"
 #include "cli/output.h"
+#include "server/fleet/recordings.h"
 #include "server/fleet/transfer.h"
-#include "server/jobs/priors.h"
 #include "tuner/formats/text_file.h"
 
 namespace warptune {

@@ -5,8 +5,8 @@
 #include "cli/commands/sharing.h"
 #include "cli/output.h"
 #include "server/fleet/export_file.h"
+#include "server/fleet/recordings.h"
 #include "server/fleet/transfer.h"
-#include "server/jobs/priors.h"
 
 namespace warptune {
 namespace {
