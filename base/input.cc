@@ -12,15 +12,6 @@ Error TooLarge(const std::string& name, size_t max_bytes) {
   return InvalidInput("{} is over {}", name, FormatBytes(static_cast<double>(max_bytes)));
 }
 
-bool ReadBlock(int fd, const std::string& name, size_t max_bytes, std::string& bytes) {
-  char block[1 << 16];
-  const ssize_t count = TEMP_FAILURE_RETRY(read(fd, block, sizeof block));
-  if (count < 0) throw InvalidInput("{}", SystemError("read", name).what());
-  if (bytes.size() + count > max_bytes) throw TooLarge(name, max_bytes);
-  bytes.append(block, count);
-  return count > 0;
-}
-
 std::optional<std::string> ReadFileUpTo(const fs::path& path, size_t max_bytes) {
   // O_NONBLOCK, because opening a named pipe would wait for a writer.
   const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
@@ -30,9 +21,13 @@ std::optional<std::string> ReadFileUpTo(const fs::path& path, size_t max_bytes) 
   return WithinMemory(path, [&] {
     std::string bytes;
     bytes.reserve(status.st_size);
-    while (ReadBlock(fd.get(), path, max_bytes, bytes)) {
+    for (char block[1 << 16];;) {
+      const ssize_t count = TEMP_FAILURE_RETRY(read(fd.get(), block, sizeof block));
+      if (count < 0) throw InvalidInput("{}", SystemError("read", path.native()).what());
+      if (count == 0) return bytes;
+      if (bytes.size() + count > max_bytes) throw TooLarge(path, max_bytes);
+      bytes.append(block, count);
     }
-    return bytes;
   });
 }
 

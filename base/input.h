@@ -14,10 +14,6 @@ inline constexpr size_t kMaxDocumentBytes = 16 << 20;
 
 Error TooLarge(const std::string& name, size_t max_bytes);
 
-// Appends at most one block of the stream to `bytes`, and returns false at its end. Throws
-// InvalidInput if it cannot be read, or makes `bytes` longer than `max_bytes`.
-bool ReadBlock(int fd, const std::string& name, size_t max_bytes, std::string& bytes);
-
 // As ReadFile, but throws InvalidInput for a longer file, without reading it.
 std::optional<std::string> ReadFileUpTo(const fs::path& path, size_t max_bytes);
 

@@ -68,51 +68,6 @@ bool IsCommentRow(const CsvRow& row) {
   return first.starts_with('#') && !error;
 }
 
-std::vector<CsvRow> SplitRows(std::string_view text, char delimiter, const std::string& file,
-                              int first_line) {
-  std::vector<CsvRow> rows = ParseCsv(text, delimiter, file, first_line, kMaxSweepItems + 1);
-  if (delimiter != ' ') return rows;
-  for (CsvRow& row : rows) std::erase(row.cells, "");
-  return rows;
-}
-
-constexpr size_t kMostSpacedHeaderBytes = 16'000;
-
-// The header and the rows below it. The header is the line, and the delimiter the one, that give
-// the most cells with a known meaning.
-std::vector<CsvRow> RowsFromHeader(std::string_view text, const std::string& file,
-                                   const std::function<bool(const std::string&)>& is_known) {
-  struct {
-    std::ptrdiff_t known = 0;
-    std::string_view text;
-    char delimiter = ',';
-    int line = 0;
-  } best;
-  for (int line = 1; line <= kMaxCsvHeaderLine && !text.empty(); ++line) {
-    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
-    std::string unquoted(text.substr(0, std::min(end, kMaxCsvHeaderBytes)));
-    std::erase(unquoted, '"');
-    for (const char delimiter : {',', ';', '\t', '|', ' '}) {
-      // The words of a long remark are no columns, and must not meet the limit on those.
-      if (delimiter == ' ' && unquoted.size() > kMostSpacedHeaderBytes) continue;
-      for (const CsvRow& row : SplitRows(unquoted, delimiter, file, line)) {
-        const std::ptrdiff_t known = std::ranges::count_if(row.cells, is_known);
-        // Any title has spaces, and may well have a dimension's name among its words.
-        const bool prose = delimiter == ' ' && known < std::ssize(row.cells);
-        if (known > best.known && !prose) best = {known, text, delimiter, line};
-      }
-    }
-    text.remove_prefix(end);
-  }
-  if (best.known == 0) {
-    throw InvalidInput(
-        "{} has no header that names a template's dimensions, such as M,N,K. For a template of "
-        "your own, give --template",
-        file);
-  }
-  return SplitRows(best.text, best.delimiter, file, best.line);
-}
-
 // Whether the last problem's sizes are the sums of all the others'. Those of one proportion, such
 // as the cubes of 1024, 2048 and 3072, often add up by chance.
 bool EndsInSums(const std::vector<SweepItem>& items) {
@@ -274,16 +229,26 @@ std::vector<SweepItem> ReadShapeTable(std::string_view text, const std::string& 
     for (const std::string& dimension : each.shape()) keys.insert(HeadingKey(dimension));
     for (const std::string& option : each.options()) option_keys.insert(HeadingKey(option));
   }
-  const std::vector<CsvRow> rows = RowsFromHeader(text, file, [&](const std::string& heading) {
+  const auto is_known = [&](const std::string& heading) {
     const std::string key = HeadingKey(heading);
     return IsGeneralColumn(key) || MayNameTemplate(key) || keys.contains(key) ||
            option_keys.contains(key);
-  });
+  };
+  const auto count_known = [&](const auto& cells) {
+    return std::ranges::count_if(cells, is_known);
+  };
+  const auto found = FindCsvTable(text, file, count_known, kMaxSweepItems + 1);
+  if (!found) {
+    throw InvalidInput(
+        "{} has no header that names a template's dimensions, such as M,N,K. For a template of "
+        "your own, give --template",
+        file);
+  }
 
-  ShapeTable table(rows.front(), file, defaults, templates);
+  ShapeTable table(found->rows.front(), file, defaults, templates);
   std::vector<SweepItem> items;
   RowLabel last_label = RowLabel::kPlain;
-  for (const CsvRow& row : rows) {
+  for (const CsvRow& row : found->rows) {
     if (table.RepeatsHeader(row) || IsCommentRow(row)) continue;
     const RowLabel label = table.LabelOf(row, option_keys);
     if (label == RowLabel::kTotal) {

@@ -3,7 +3,7 @@
 #include "cli/output.h"
 #include "server/fleet/recordings.h"
 #include "server/fleet/transfer.h"
-#include "tuner/formats/text_file.h"
+#include "tuner/formats/gzip_file.h"
 
 namespace warptune {
 namespace {
@@ -46,8 +46,9 @@ size_t WriteTrials(const Invocation& call, Store& store, const ExportFormat& for
   if (recordings.parts.empty() && call.Has("--template")) {
     throw NotFound("--template: there are no results for '{}'", call.Text("--template"));
   }
-  const std::string text = format.write(recordings);
-  WriteFile(path, gzipped ? Gzip(text) : text);
+  GzipWriter file(path, gzipped);
+  file.Write(format.write(recordings));
+  file.Close();
   return recordings.size();
 }
 

@@ -102,7 +102,7 @@ std::vector<Keyring::Token> Keyring::ReadTokens(const fs::path& file, Role role)
   const std::optional<std::string> bytes = ReadFileUpTo(file, kMaxDocumentBytes);
   if (!bytes) throw InvalidInput("cannot read {}", file.native());
   if (Trim(*bytes).empty()) return {};
-  std::istringstream lines(TextFile::Decode(*bytes, file).text);
+  std::istringstream lines(TextFile::Read(file).text);
   std::vector<Token> tokens;
   int number = 1;
   for (std::string line; std::getline(lines, line); ++number) {

@@ -1,18 +1,13 @@
 #pragma once
 
-#include <memory>
 #include <string>
 
-#include "base/files.h"
+#include "tuner/formats/gzip_file.h"
 #include "warptune/v1/fleet.pb.h"
-
-struct gzFile_s;
 
 // warptune's own file of facts, as docs/formats.md specifies it: a first line, and then pages in
 // frames whose checksums are chained. Both ends hold one page at a time.
 namespace warptune {
-
-using GzipFile = std::unique_ptr<gzFile_s, int (*)(gzFile_s*)>;
 
 class ExportWriter {
  public:
@@ -25,10 +20,8 @@ class ExportWriter {
 
  private:
   void WriteFrame(std::string_view payload);
-  void Write(std::string_view bytes);
 
-  fs::path path_;
-  GzipFile file_;
+  GzipWriter file_;
   std::string checksum_;
 };
 
@@ -48,7 +41,7 @@ class ExportReader {
   Error Damaged() const;
 
   std::string name_;
-  GzipFile file_;
+  GzipReader file_;
   std::string checksum_;
   std::string payload_;
 };

@@ -46,6 +46,12 @@ SAME = {
     "csv from Windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
     "csv with decimal commas": TABLE.replace(",", ";").replace(".", ","),
     "csv in UTF-16": TABLE.replace(",", "\t").encode("utf-16"),
+    "csv in big-endian UTF-16, with half a character": (
+        "\ufeffBlur \ud83d\n" + TABLE
+    ).encode("utf-16-be", "surrogatepass"),
+    "csv in two gzip members": gzip.compress(TABLE[:30].encode())
+    + gzip.compress(TABLE[30:].encode()),
+    "csv under a title that names a column": "Best time_ms\n" + TABLE,
     "csv under a title": 'Blur, "tuned\n\n' + TABLE + ",,,\n",
     "csv with parameters last": "status,tile,time_ms,order\nok,8,1.5,rows\nok,16,0.25,rows\n"
     "compile_error,32,,cols\n",
@@ -90,6 +96,7 @@ REFUSED = {
     "results[0].invalidity: unknown value": T4.replace('"correct"', '"fine"'),
     ":3: expected ',' or '}'": CACHE.replace('"time": 1.5', '"time": 1.5 ms'),
     "nested too deeply": "[" * 100_000,
+    "gzip data is damaged": gzip.compress(TABLE.encode()) + b"64,rows,2,ok\n",
     "damaged": gzip.compress(CACHE.encode())[:-8] + bytes(8),
 }
 
@@ -121,6 +128,15 @@ def test_every_form_reads_the_same(warptune, tmp_path, form):
 def test_a_bad_file_names_its_fault_and_stores_nothing(warptune, tmp_path, message):
     assert message in warptune.run("import", write(tmp_path, REFUSED[message]), status=2).stderr
     assert warptune.trial_count() == 0
+
+
+@pytest.mark.parametrize("escaped", [False, True])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_names_keep_their_characters(warptune, tmp_path, escaped, encoding):
+    name = 'é "中" 😀'
+    text = CACHE.replace('"blur"', json.dumps(name, ensure_ascii=escaped))
+    warptune.run("import", write(tmp_path, text.encode(encoding)))
+    assert exported(warptune, tmp_path)[0]["wt_template"] == name
 
 
 def test_a_grown_file_adds_only_its_new_records(warptune, tmp_path):

@@ -9,6 +9,7 @@
 #include "sweep/shard.h"
 #include "tests/fuzz/target.h"
 #include "tuner/formats/csv.h"
+#include "tuner/formats/gzip_file.h"
 #include "tuner/formats/recording.h"
 #include "tuner/formats/shape_text.h"
 #include "tuner/formats/t1.h"
@@ -16,15 +17,18 @@
 namespace warptune::fuzz {
 namespace {
 
-TextFile Decoded(std::string_view input) { return TextFile::Decode(std::string(input), "input"); }
+TextFile Decoded(std::string_view input) { return TextFile::Read(Plant("input", input), 1 << 20); }
 
 void FuzzText(std::string_view input) {
-  const TextFile file = TextFile::Read(Plant("input", input), 1 << 20);
+  const TextFile file = Decoded(input);
   Require(file.text.find_first_of(std::string_view("\r\0", 2)) == std::string::npos,
           "text has no CR and no NUL");
-  RequireOf([&] { return Decoded(input).text == file.text; }, "reading is decoding");
   if (input.starts_with("\x1f\x8b")) return;
-  RequireOf([&] { return Decoded(Gzip(input)).text == file.text; }, "gzip changes nothing");
+  GzipWriter packed(Scratch() / "packed", true);
+  packed.Write(input);
+  packed.Close();
+  RequireOf([&] { return TextFile::Read(Scratch() / "packed").text == file.text; },
+            "gzip changes nothing");
 }
 
 bool Agrees(const JsonNode& ours, const nlohmann::json& theirs) {

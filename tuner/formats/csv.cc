@@ -9,6 +9,10 @@
 namespace warptune {
 namespace {
 
+// Titles may come first, so a header is looked for: down to this line, and this far into each.
+constexpr int kMaxCsvHeaderLine = 50;
+constexpr size_t kMaxCsvHeaderBytes = 64 << 10;
+
 // A spreadsheet can hold no more columns than this, nor longer cells.
 constexpr size_t kMaxCsvColumns = 16'384;
 constexpr size_t kMaxCsvCellBytes = 128 << 10;
@@ -95,6 +99,37 @@ std::vector<CsvRow> ParseCsv(std::string_view text, char delimiter, const std::s
   }
   if (quoted) throw complain("a quote is never closed");
   return rows;
+}
+
+std::optional<CsvTable> FindCsvTable(std::string_view text, const std::string& file,
+                                     const KnownHeadings& count_known, size_t max_rows) {
+  struct {
+    size_t known = 0;
+    std::string_view text;
+    char delimiter = ',';
+    int line = 0;
+  } best;
+  for (int line = 1; line <= kMaxCsvHeaderLine && !text.empty(); ++line) {
+    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
+    std::string unquoted(text.substr(0, std::min(end, kMaxCsvHeaderBytes)));
+    std::erase(unquoted, '"');
+    for (const char delimiter : {',', ';', '\t', '|', ' '}) {
+      std::vector<std::string> cells = Split(unquoted, {&delimiter, 1});
+      std::ranges::transform(cells, cells.begin(), CleanCell);
+      std::erase(cells, "");
+      const size_t known = count_known(cells);
+      // Any title has spaces, and may well have a heading among its words.
+      const bool prose = delimiter == ' ' && known < cells.size();
+      if (known > best.known && !prose) best = {known, text, delimiter, line};
+    }
+    text.remove_prefix(end);
+  }
+  if (best.known == 0) return std::nullopt;
+  CsvTable table{best.delimiter, ParseCsv(best.text, best.delimiter, file, best.line, max_rows)};
+  if (best.delimiter == ' ') {
+    for (CsvRow& row : table.rows) std::erase(row.cells, "");
+  }
+  return table;
 }
 
 RowLabel ClassifyRowLabel(std::string_view label) {

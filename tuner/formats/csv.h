@@ -1,15 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace warptune {
-
-// Titles may come first, so a header is looked for: down to this line, and this far into each.
-inline constexpr int kMaxCsvHeaderLine = 50;
-inline constexpr size_t kMaxCsvHeaderBytes = 64 << 10;
 
 struct CsvRow {
   int line;
@@ -20,6 +18,18 @@ struct CsvRow {
 // and past the limits on rows, columns, cells and a cell's size.
 std::vector<CsvRow> ParseCsv(std::string_view text, char delimiter, const std::string& file,
                              int first_line, size_t max_rows = SIZE_MAX);
+
+struct CsvTable {
+  char delimiter;
+  std::vector<CsvRow> rows;  // the header, and those below it
+};
+
+using KnownHeadings = std::function<size_t(const std::vector<std::string>& cells)>;
+
+// Parses from the header on. That is the first line, with the first delimiter, in which the most
+// headings are known. Nothing if there is none.
+std::optional<CsvTable> FindCsvTable(std::string_view text, const std::string& file,
+                                     const KnownHeadings& count_known, size_t max_rows = SIZE_MAX);
 
 // What a row's label says of it. A statistic, such as "mean", may as well be an operation's name.
 enum class RowLabel { kPlain, kTotal, kStatistic };

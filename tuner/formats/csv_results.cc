@@ -200,37 +200,23 @@ class ResultTable {
   std::vector<size_t> parameters_;
 };
 
-// The one that sets a time_ms cell apart in this line; nothing if the line is not the header.
-std::optional<char> DelimiterOfHeader(std::string_view text) {
-  std::string line(text.substr(0, kMaxCsvHeaderBytes));
-  std::erase(line, '"');
-  for (const char delimiter : {',', ';', '\t', '|'}) {
-    const std::vector<std::string> cells = Split(line, std::string(1, delimiter));
-    if (cells.size() > 1 && std::ranges::count(cells, kColumnNames[kTime], CanonicalName) > 0) {
-      return delimiter;
-    }
-  }
-  return std::nullopt;
-}
-
 }  // namespace
 
 Recordings ReadCsvResults(std::string_view text, const std::string& file) {
-  for (int line = 1; line <= kMaxCsvHeaderLine && !text.empty(); ++line) {
-    const size_t end = std::min(text.find('\n'), text.size() - 1) + 1;
-    if (const auto delimiter = DelimiterOfHeader(text.substr(0, end))) {
-      const std::vector<CsvRow> rows = ParseCsv(text, *delimiter, file, line);
-      const ResultTable table(rows.front(), *delimiter, file);
-      Recordings recordings;
-      for (size_t i = 1; i < rows.size(); ++i) {
-        if (!table.IsSummary(rows[i], rows[1])) table.Read(rows[i], recordings);
-      }
-      return recordings;
-    }
-    text.remove_prefix(end);
+  const auto found = FindCsvTable(text, file, [](const std::vector<std::string>& cells) {
+    return cells.size() > 1 && std::ranges::count(cells, kColumnNames[kTime], CanonicalName) > 0;
+  });
+  if (!found) {
+    throw InvalidInput(
+        "{} does not start as JSON does, and has no CSV header with a time_ms column", file);
   }
-  throw InvalidInput("{} does not start as JSON does, and has no CSV header with a time_ms column",
-                     file);
+  const auto& [delimiter, rows] = *found;
+  const ResultTable table(rows.front(), delimiter, file);
+  Recordings recordings;
+  for (size_t i = 1; i < rows.size(); ++i) {
+    if (!table.IsSummary(rows[i], rows[1])) table.Read(rows[i], recordings);
+  }
+  return recordings;
 }
 
 std::string WriteCsvResults(const Recordings& recordings) {

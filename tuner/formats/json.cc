@@ -129,9 +129,10 @@ class JsonParser {
     }
   }
 
+  // Reads a run of them, since two may be one character.
   bool ReadEscapes(std::string& text) {
     constexpr std::string_view kLetters = "\"\\/bfnrt", kMeanings = "\"\\/\b\f\n\r\t";
-    std::u16string units;
+    std::string utf16 = "\xfe\xff";
     while (rest_.starts_with('\\')) {
       const size_t length = rest_.starts_with("\\u") ? 6 : 2;
       if (rest_.size() < length) {
@@ -145,10 +146,10 @@ class JsonParser {
                  length == 2 || std::from_chars(end - 4, end, unit, 16).ptr != end) {
         throw Unexpected("an escape such as \\\\ or \\u00e9");
       }
-      units.push_back(unit);
+      utf16 += {static_cast<char>(unit >> 8), static_cast<char>(unit)};
       rest_.remove_prefix(length);
     }
-    text += ToUtf8(units);
+    text += FromUtf16(std::move(utf16));
     return true;
   }
 

@@ -163,7 +163,8 @@ Template OpenTemplate(const std::string& name) {
   const fs::path file = name;
   SourceFolder folder = SourceFolder::OnDisk(file.parent_path());
   ManifestText manifest = WithinMemory(name, [&] {
-    return Translate(TextFile::Decode(folder.Read(file.filename()).value_or(""), name), name, "");
+    folder.Read(file.filename());
+    return Translate(TextFile::Read(file), name, "");
   });
   if (!manifest.refusals.empty()) throw Error(manifest.refusals.front());
 

@@ -1,22 +1,17 @@
 #include "tuner/formats/text_file.h"
 
-#include <fcntl.h>
-#define ZLIB_CONST
-#include <zlib.h>
+#include <endian.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstring>
-#include <memory>
+#include <fstream>
 
 #include "base/text.h"
+#include "tuner/formats/gzip_file.h"
 
 namespace warptune {
 namespace {
-
-constexpr int kGzipWindow = 16 + MAX_WBITS;
-
-bool IsGzip(std::string_view bytes) { return bytes.starts_with("\x1f\x8b"); }
 
 bool IsUtf16(std::string_view bytes) {
   return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
@@ -32,116 +27,85 @@ void RequireText(std::string_view text, const std::string& name) {
   }
 }
 
-// Hands `take` each piece that the bytes unpack to. Returns false if they end early.
-template <class Take>
-bool Inflate(const std::string& bytes, const std::string& name, const Take& take) {
-  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(bytes.data()),
-                  .avail_in = static_cast<uInt>(bytes.size())};
-  if (inflateInit2(&stream, kGzipWindow) != Z_OK) throw Failed("zlib cannot start");
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, inflateEnd);
-  for (char chunk[1 << 16];;) {
-    stream.next_out = reinterpret_cast<Bytef*>(chunk);
-    stream.avail_out = sizeof chunk;
-    const int status = inflate(&stream, Z_NO_FLUSH);
-    take(std::string_view(chunk, sizeof chunk - stream.avail_out));
-    if (status == Z_BUF_ERROR) return false;
-    if (status == Z_STREAM_END && stream.avail_in == 0) return true;
-    if (status == Z_STREAM_END) {
-      inflateReset(&stream);  // another member follows
-    } else if (status != Z_OK) {
-      throw InvalidInput("{}: the gzip data is damaged", name);
+// zlib ignores what follows a gzip stream, such as rows that were appended as text. A whole file
+// ends in the unpacked size of its last member.
+bool HasTrailingText(const fs::path& path, size_t unpacked_bytes) {
+  uint32_t last_bytes = 0;
+  std::ifstream(path).seekg(-4, std::ios::end).read(reinterpret_cast<char*>(&last_bytes), 4);
+  return le32toh(last_bytes) > unpacked_bytes;
+}
+
+TextFile Unpack(const fs::path& path, size_t max_bytes) {
+  const std::string& name = path.native();
+  GzipReader file(path);
+  if (fs::is_directory(path)) throw InvalidInput("{} is a folder, not a file", name);
+  const auto for_each_block = [&](const auto& take) {
+    size_t total = 0;
+    for (std::string block; !(block = file.Read(1 << 16)).empty(); take(block)) {
+      total += block.size();
+      if (total <= max_bytes) continue;
+      throw TooLarge(file.gzipped() ? name + ", once unpacked," : name, max_bytes);
     }
-  }
-}
-
-// It measures first, so that refusing a bomb takes no memory.
-TextFile Gunzip(const std::string& bytes, const std::string& name, size_t max_bytes) {
-  size_t size = 0;
-  Inflate(bytes, name, [&](std::string_view piece) {
-    size += piece.size();
-    if (size > max_bytes) throw TooLarge(name + ", once unpacked,", max_bytes);
-  });
-  TextFile file;
-  file.text.reserve(size);
-  file.cut_short = !Inflate(bytes, name, [&](std::string_view piece) { file.text += piece; });
-  return file;
-}
-
-std::string FromUtf16(std::string_view bytes) {
-  const size_t high = bytes[0] == '\xff' ? 1 : 0;
-  const auto unit = [&](size_t at) -> char32_t {
-    return static_cast<uint8_t>(bytes[at + high]) << 8 | static_cast<uint8_t>(bytes[at + 1 - high]);
+    return total;
   };
-  std::u16string units;
-  for (size_t at = 2; at + 1 < bytes.size(); at += 2) units.push_back(unit(at));
-  return ToUtf8(units);
+
+  // A file is measured first, so that refusing a bomb takes no memory.
+  const bool regular = fs::is_regular_file(path);
+  size_t size = regular ? fs::file_size(path) : 0;
+  if (size > max_bytes) throw TooLarge(name, max_bytes);
+  const bool archive = regular && file.gzipped();
+  if (archive) {
+    size = for_each_block([](const std::string&) {});
+    file.Rewind();
+  }
+
+  std::string bytes;
+  bytes.reserve(size);
+  for_each_block([&](const std::string& block) {
+    bytes += block;
+    // What is not text is refused as it comes, since a device may never end.
+    if (!IsUtf16(bytes) && block.find('\0') != std::string::npos) RequireText(bytes, name);
+  });
+  const bool cut_short = file.state() == GzipReader::State::kCutShort;
+  if (file.state() == GzipReader::State::kDamaged ||
+      (archive && !cut_short && HasTrailingText(path, size))) {
+    throw InvalidInput("{}: the gzip data is damaged", name);
+  }
+  return {std::move(bytes), cut_short};
 }
 
 }  // namespace
 
 TextFile TextFile::Read(const fs::path& path, size_t max_bytes) {
-  const UniqueFd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!fd) throw InvalidInput("cannot read {}: {}", path.native(), std::strerror(errno));
-  if (fs::is_directory(path)) throw InvalidInput("{} is a folder, not a file", path.native());
-  std::error_code pipe;
-  const uintmax_t size = fs::file_size(path, pipe);
-  if (!pipe && size > max_bytes) throw TooLarge(path, max_bytes);
   return WithinMemory(path, [&] {
-    std::string bytes;
-    if (!pipe) bytes.reserve(size);
-    // What is not text is refused as it comes, since a device may never end.
-    for (size_t seen = 0; ReadBlock(fd.get(), path, max_bytes, bytes); seen = bytes.size()) {
-      const bool plain = !IsGzip(bytes) && !IsUtf16(bytes);
-      if (plain && bytes.find('\0', seen) != std::string::npos) RequireText(bytes, path);
+    TextFile file = Unpack(path, max_bytes);
+    std::string& text = file.text;
+    if (IsUtf16(text)) text = FromUtf16(std::move(text));
+    if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
+    RequireText(text, path);
+    size_t kept = std::min(text.find('\r'), text.size());
+    for (size_t i = kept; i < text.size(); ++i) {
+      if (text[i] != '\r' || text[i + 1] != '\n') text[kept++] = text[i] == '\r' ? '\n' : text[i];
     }
-    return Decode(std::move(bytes), path, max_bytes);
+    text.resize(kept);
+    if (Trim(text).empty()) throw InvalidInput("{} is empty", path.native());
+    return file;
   });
 }
 
-TextFile TextFile::Decode(std::string bytes, const std::string& name, size_t max_bytes) {
-  TextFile file = IsGzip(bytes) ? Gunzip(bytes, name, max_bytes) : TextFile{std::move(bytes)};
-  std::string& text = file.text;
-  if (IsUtf16(text)) text = FromUtf16(text);
-  if (text.starts_with("\xef\xbb\xbf")) text.erase(0, 3);
-  RequireText(text, name);
-  size_t kept = std::min(text.find('\r'), text.size());
-  for (size_t i = kept; i < text.size(); ++i) {
-    if (text[i] != '\r' || text[i + 1] != '\n') text[kept++] = text[i] == '\r' ? '\n' : text[i];
+std::string FromUtf16(std::string bytes) {
+  std::string text(bytes.size() / 2 * 3, '\0');
+  char *in = bytes.data(), *out = text.data();
+  size_t unread = bytes.size(), room = text.size();
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
+  if (converter == reinterpret_cast<iconv_t>(-1)) throw SystemError("convert", "UTF-16");
+  while (iconv(converter, &in, &unread, &out, &room) == SIZE_MAX && errno == EILSEQ) {
+    out = std::ranges::copy(std::string_view("\ufffd"), out).out;
+    room -= 3, in += 2, unread -= 2;
   }
-  text.resize(kept);
-  if (Trim(text).empty()) throw InvalidInput("{} is empty", name);
-  return file;
-}
-
-std::string ToUtf8(std::u16string_view units) {
-  std::string text;
-  for (size_t i = 0; i < units.size(); ++i) {
-    char32_t code = units[i];
-    if (code >> 10 == 0x36 && i + 1 < units.size() && units[i + 1] >> 10 == 0x37) {
-      code = 0x10000 + ((code & 0x3ff) << 10) + (units[++i] & 0x3ff);
-    }
-    if (code >> 11 == 0x1b) code = 0xfffd;  // half of a surrogate pair
-    const int more = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
-    text += static_cast<char>(more == 0 ? code : (0xff80 >> more) | code >> 6 * more);
-    for (int left = more; left-- > 0;) text += static_cast<char>(0x80 | (code >> 6 * left & 0x3f));
-  }
+  iconv_close(converter);
+  text.resize(text.size() - room);
   return text;
-}
-
-std::string Gzip(std::string_view text) {
-  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(text.data()),
-                  .avail_in = static_cast<uInt>(text.size())};
-  if (deflateInit2(&stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, 8,
-                   Z_DEFAULT_STRATEGY) != Z_OK) {
-    throw Failed("zlib cannot start");
-  }
-  const std::unique_ptr<z_stream, int (*)(z_stream*)> owner(&stream, deflateEnd);
-  std::string bytes(deflateBound(&stream, text.size()), '\0');
-  stream.next_out = reinterpret_cast<Bytef*>(bytes.data());
-  stream.avail_out = bytes.size();
-  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) throw Failed("zlib cannot compress the file");
-  bytes.resize(stream.total_out);
-  return bytes;
 }
 
 std::string Quoted(std::string_view text) {

@@ -14,12 +14,10 @@ struct TextFile {
   // Reads a file or a pipe, gzipped or not, in UTF-8 or UTF-16. Throws InvalidInput, also if it
   // has over `max_bytes`, packed or unpacked.
   static TextFile Read(const fs::path& path, size_t max_bytes = kMaxDocumentBytes);
-  static TextFile Decode(std::string bytes, const std::string& name,
-                         size_t max_bytes = kMaxDocumentBytes);
 };
 
-std::string ToUtf8(std::u16string_view units);
-std::string Gzip(std::string_view text);
+// `bytes` start with a byte order mark. Half of a surrogate pair becomes U+FFFD.
+std::string FromUtf16(std::string bytes);
 
 // In double quotes, as both JSON and TOML read it.
 std::string Quoted(std::string_view text);
