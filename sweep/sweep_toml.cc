@@ -1,7 +1,7 @@
 #include "base/text.h"
 #include "sweep/sources.h"
 #include "tuner/formats/shape_text.h"
-#include "tuner/manifest/toml_field.h"
+#include "tuner/manifest/toml.h"
 
 namespace warptune {
 namespace {
@@ -9,8 +9,7 @@ namespace {
 // One [[sweep]] table, which has whatever the top of the file says unless it says otherwise.
 class SweepTable {
  public:
-  SweepTable(const TomlField& table, const TomlField& top, Vocabulary names,
-             const v1::Query& defaults)
+  SweepTable(const Field& table, const Field& top, Vocabulary names, const v1::Query& defaults)
       : table_(table), top_(top), names_(std::move(names)), requests_(1) {
     *requests_[0].mutable_query() = defaults;
   }
@@ -22,15 +21,15 @@ class SweepTable {
       }
     }
     Vary(Find("dtypes", "dtype"),
-         [](const TomlField& dtype, v1::Query& query) { query.set_dtype(dtype.String()); });
+         [](const Field& dtype, v1::Query& query) { query.set_dtype(dtype.String()); });
     for (const auto& [name, field] : Options()) {
-      Vary(field, [&](const TomlField& value, v1::Query& query) {
+      Vary(field, [&](const Field& value, v1::Query& query) {
         (*query.mutable_options())[name] = value.Literal().Text();
       });
     }
-    Vary(Find("shapes"), [&](const TomlField& shape, v1::Query& query) { Read(shape, query); });
+    Vary(Find("shapes"), [&](const Field& shape, v1::Query& query) { Read(shape, query); });
     if (const auto grid = Find("grid")) CrossWithGrid(*grid);
-    Vary(Find("templates", "template"), [&](const TomlField& name, v1::Query& query) {
+    Vary(Find("templates", "template"), [&](const Field& name, v1::Query& query) {
       const std::string text = name.String();
       name.where().Blame([&] { query.set_template_name(templates.Find(text).name()); });
     });
@@ -47,8 +46,8 @@ class SweepTable {
   }
 
  private:
-  std::optional<TomlField> Find(const std::string& key, const std::string& synonym = "") const {
-    for (const TomlField* place : {&table_, &top_}) {
+  std::optional<Field> Find(const std::string& key, const std::string& synonym = "") const {
+    for (const Field* place : {&table_, &top_}) {
       const auto field = place->Find(key), other = place->Find(synonym);
       if (field && other) throw other->where().Complain(fmt::format("'{}' is given too", key));
       if (field || other) return field ? field : other;
@@ -56,9 +55,9 @@ class SweepTable {
     return std::nullopt;
   }
 
-  std::map<std::string, TomlField> Options() const {
-    std::map<std::string, TomlField> options;
-    for (const TomlField* place : {&table_, &top_}) {
+  std::map<std::string, Field> Options() const {
+    std::map<std::string, Field> options;
+    for (const Field* place : {&table_, &top_}) {
       for (auto& entry : place->Entries("options")) options.insert(std::move(entry));
     }
     return options;
@@ -70,14 +69,14 @@ class SweepTable {
   }
 
   // Replaces each request with a copy for each of the field's items.
-  void Vary(const std::optional<TomlField>& field,
-            const std::function<void(const TomlField&, v1::Query&)>& apply) {
+  void Vary(const std::optional<Field>& field,
+            const std::function<void(const Field&, v1::Query&)>& apply) {
     if (!field) return;
-    const std::vector<TomlField> choices = field->Items();
+    const std::vector<Field> choices = field->Items();
     if (choices.empty()) throw field->where().Complain("the list is empty");
     std::vector<v1::TuneRequest> varied;
     for (const v1::TuneRequest& request : requests_) {
-      for (const TomlField& choice : choices) {
+      for (const Field& choice : choices) {
         Keep(request, varied);
         apply(choice, *varied.back().mutable_query());
       }
@@ -85,8 +84,8 @@ class SweepTable {
     requests_ = std::move(varied);
   }
 
-  void Read(const TomlField& shape, v1::Query& query) const {
-    const auto size = [&](const TomlField& field) {
+  void Read(const Field& shape, v1::Query& query) const {
+    const auto size = [&](const Field& field) {
       return field.ToFormula(names_).EvaluateInteger({});
     };
     if (shape.is_string()) {
@@ -95,15 +94,15 @@ class SweepTable {
       for (const auto& [name, field] : shape.Entries())
         (*query.mutable_shape())[name] = size(field);
     } else {
-      for (const TomlField& field : shape.Items()) query.add_dimensions(size(field));
+      for (const Field& field : shape.Items()) query.add_dimensions(size(field));
     }
   }
 
   // Each dimension's formulas see the dimensions before it.
-  void CrossWithGrid(const TomlField& grid) {
+  void CrossWithGrid(const Field& grid) {
     for (const auto& [name, field] : grid.Entries()) {
       std::vector<Formula> formulas;
-      for (const TomlField& item : field.Items()) formulas.push_back(item.ToFormula(names_));
+      for (const Field& item : field.Items()) formulas.push_back(item.ToFormula(names_));
       field.where().Blame([&] { names_.Declare(name); });
       std::vector<v1::TuneRequest> crossed;
       for (const v1::TuneRequest& request : requests_) {
@@ -134,8 +133,8 @@ class SweepTable {
     return sizes;
   }
 
-  const TomlField& table_;
-  const TomlField& top_;
+  const Field& table_;
+  const Field& top_;
   Vocabulary names_;
   std::vector<v1::TuneRequest> requests_;
 };
@@ -144,13 +143,12 @@ class SweepTable {
 
 std::vector<SweepItem> ReadSweepToml(const std::string& text, const std::string& file,
                                      const v1::Query& defaults, TemplateFinder& templates) {
-  const toml::table document = TomlField::Parse(text, file);
-  const TomlField top(document, file);
+  const Field top = ParseToml(text, file);
   std::vector<std::string> keys = {"template", "templates", "dtype", "dtypes",
                                    "options",  "shapes",    "grid"};
   keys.insert(keys.end(), SweepSettings().begin(), SweepSettings().end());
-  const std::vector<TomlField> tables = top.Items("sweep");
-  for (const TomlField& table : tables) table.AllowOnly(keys);
+  const std::vector<Field> tables = top.Items("sweep");
+  for (const Field& table : tables) table.AllowOnly(keys);
   keys.insert(keys.end(), {"sweep", "derived"});
   top.AllowOnly(keys);
   Vocabulary names;
@@ -161,7 +159,7 @@ std::vector<SweepItem> ReadSweepToml(const std::string& text, const std::string&
   if (tables.empty()) return SweepTable(top, top, names, defaults).Expand(templates);
 
   std::vector<SweepItem> items;
-  for (const TomlField& table : tables) {
+  for (const Field& table : tables) {
     for (SweepItem& item : SweepTable(table, top, names, defaults).Expand(templates)) {
       items.push_back(std::move(item));
     }

@@ -70,14 +70,14 @@ NewFiles BlankTemplate(const fs::path& folder) {
 // What could not be carried over heads the manifest, and is added to `notes`.
 NewFiles TemplateFromT1(const fs::path& file, const fs::path& folder,
                         std::vector<std::string>& notes) {
-  const ManifestText manifest = TranslateT1(file, folder);
-  for (const Error& refusal : manifest.refusals)
+  const Translation translation = TranslateT1(file, folder);
+  for (const Error& refusal : translation.refusals)
     notes.push_back(fmt::format("left out: {}", refusal.what()));
-  notes.insert(notes.end(), manifest.notes.begin(), manifest.notes.end());
+  notes.insert(notes.end(), translation.notes.begin(), translation.notes.end());
   std::string comments = "# From a T1 file. docs/templates.md describes every key.\n";
   for (const std::string& line : Split(Printable(Join(notes, "\n"), SIZE_MAX), "\n"))
     comments += "# " + line + "\n";
-  return {{"template.toml", comments + manifest.text}};
+  return {{"template.toml", comments + translation.ToToml()}};
 }
 
 // A part that was left behind would stand in the way of the next attempt.

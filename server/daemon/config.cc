@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "server/daemon/setting_text.h"
 #include "tuner/formats/text_file.h"
-#include "tuner/manifest/toml_field.h"
+#include "tuner/manifest/toml.h"
 
 namespace warptune {
 namespace {
@@ -48,7 +48,7 @@ const Setting& SettingAt(const std::string& spelling, const Location& where) {
   throw where.Complain(fmt::format("unknown key '{}'; {}", key, Suggest(key, keys)));
 }
 
-void ApplyTable(const TomlField& table, const std::string& prefix, const fs::path& folder,
+void ApplyTable(const Field& table, const std::string& prefix, const fs::path& folder,
                 DaemonConfig& config) {
   for (const auto& [name, field] : table.Entries()) {
     if (field.is_table()) {
@@ -61,7 +61,7 @@ void ApplyTable(const TomlField& table, const std::string& prefix, const fs::pat
       throw where.Complain("expected one value, not a list");
     }
     std::vector<std::string> items;
-    for (const TomlField& item : field.Items()) items.push_back(item.Literal().Text());
+    for (const Field& item : field.Items()) items.push_back(item.Literal().Text());
     ApplySetting(setting, {Join(items, ","), folder},
                  fmt::format("{}:{}: {}", where.file, where.line, where.field), config);
   }
@@ -109,8 +109,7 @@ DaemonConfig DaemonConfig::Read(const Home& home, const std::map<std::string, st
   const fs::path file = ConfigFile(home, flags);
   const std::optional<std::string> bytes = ReadFileUpTo(file, kMaxDocumentBytes);
   if (!file.empty() && !(bytes && Trim(*bytes).empty())) {
-    const toml::table document = TomlField::Parse(TextFile::Read(file).text, file);
-    ApplyTable(TomlField(document, file), "", file.parent_path(), config);
+    ApplyTable(ParseToml(TextFile::Read(file).text, file), "", file.parent_path(), config);
   }
   for (const Setting& setting : AllSettings()) {
     const std::string flag = setting.flag(), variable = setting.variable();

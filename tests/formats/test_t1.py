@@ -109,6 +109,9 @@ REFUSED = {
     "Arguments[1].FillType: 'Script'": lambda p, k: k["Arguments"][1].update(FillType="Script"),
     "Arguments[1].Type: ": lambda p, k: k["Arguments"][1].update(Type="custom"),
     "write max(tile)": lambda p, k: k["Arguments"][1].update(Size="tile * 2"),
+    "Budget[1].BudgetValue: is given twice": lambda p, k: p.update(
+        Budget=[{"Type": "TuningDuration", "BudgetValue": 1}] * 2
+    ),
     "decimal point": lambda p, k: k["Arguments"][0].update(FillValue="0,5"),
     "Objective: 'energy'": lambda p, k: p.update(General={"Objective": "energy"}),
     "did you mean 'GridDivY'": lambda p, k: k.update(GridDivy=["tile"]),

@@ -31,8 +31,8 @@ void FuzzText(std::string_view input) {
             "gzip changes nothing");
 }
 
-bool Agrees(const JsonNode& ours, const nlohmann::json& theirs) {
-  using Kind = JsonNode::Kind;
+bool Agrees(const DocumentNode& ours, const nlohmann::json& theirs) {
+  using Kind = DocumentNode::Kind;
   switch (ours.kind) {
     case Kind::kNull:
       return theirs.is_null();
@@ -46,11 +46,13 @@ bool Agrees(const JsonNode& ours, const nlohmann::json& theirs) {
     case Kind::kArray:
       return theirs.is_array() && std::equal(ours.children.begin(), ours.children.end(),
                                              theirs.begin(), theirs.end(), Agrees);
-    case Kind::kObject:
+    case Kind::kDate:
+      return false;
+    case Kind::kTable:
       break;
   }
-  std::map<std::string, const JsonNode*> last;  // nlohmann keeps the last of a repeated key
-  for (const JsonNode& child : ours.children) last[child.key] = &child;
+  std::map<std::string, const DocumentNode*> last;  // nlohmann keeps the last of a repeated key
+  for (const DocumentNode& child : ours.children) last[child.key] = &child;
   return theirs.is_object() && theirs.size() == last.size() &&
          std::ranges::all_of(last, [&](const auto& member) {
            return theirs.contains(member.first) && Agrees(*member.second, theirs[member.first]);
@@ -60,8 +62,8 @@ bool Agrees(const JsonNode& ours, const nlohmann::json& theirs) {
 // Ours takes more than the standard does, so only what nlohmann takes is compared.
 void FuzzJson(std::string_view input) {
   const std::string text = " " + Decoded(input).text + "\n";
-  JsonNode ours;
-  const bool accepted = Accepts([&] { ours = JsonNode::Parse(text, "input"); });
+  DocumentNode ours;
+  const bool accepted = Accepts([&] { ours = ParseJson(text, "input").node(); });
   const bool shallow = std::ranges::count(text, '[') + std::ranges::count(text, '{') <= 64;
   if (!shallow || !nlohmann::json::accept(text)) return;
   Require(accepted && ours.complete, "standard JSON is read whole");

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cmath>
 
 #include "base/text.h"
 #include "tuner/formats/text_file.h"
@@ -10,9 +9,8 @@
 namespace warptune {
 namespace {
 
-using Kind = JsonNode::Kind;
+using Kind = DocumentNode::Kind;
 
-constexpr size_t kMaxKeyInPath = 200;
 constexpr size_t kMaxJsonValues = 50'000'000;
 
 // Counting takes no memory, and a value takes many times its text's.
@@ -41,8 +39,8 @@ class JsonParser {
  public:
   JsonParser(std::string_view text, const std::string& file) : rest_(text), file_(file) {}
 
-  JsonNode Document() {
-    JsonNode root;
+  DocumentNode Document() {
+    DocumentNode root;
     if (!ReadValue(root, 0)) throw Complain("the file ends in the middle of a value");
     if (SkipSpace()) throw Complain("there is more after the end of the JSON value");
     return root;
@@ -77,7 +75,7 @@ class JsonParser {
   }
 
   // These return false if the text ends before there is anything to keep.
-  bool ReadValue(JsonNode& node, int depth) {
+  bool ReadValue(DocumentNode& node, int depth) {
     if (!SkipSpace()) return false;
     node.line = line_;
     if (Skip('"')) {
@@ -88,18 +86,18 @@ class JsonParser {
     if (depth == kMaxDepth) {
       throw Complain(fmt::format("the JSON is nested too deeply: over {} levels", kMaxDepth));
     }
-    node.kind = rest_[0] == '[' ? Kind::kArray : Kind::kObject;
+    node.kind = rest_[0] == '[' ? Kind::kArray : Kind::kTable;
     rest_.remove_prefix(1);
     node.complete = ReadChildren(node, depth + 1);
     return true;
   }
 
   // A comma may trail: Kernel Tuner leaves one, and people then add the closing braces.
-  bool ReadChildren(JsonNode& node, int depth) {
-    const bool is_object = node.kind == Kind::kObject;
+  bool ReadChildren(DocumentNode& node, int depth) {
+    const bool is_object = node.kind == Kind::kTable;
     const char closer = is_object ? '}' : ']';
     while (!Skip(closer)) {
-      JsonNode child;
+      DocumentNode child;
       if ((is_object && !ReadKey(child.key)) || !ReadValue(child, depth)) return false;
       node.children.push_back(std::move(child));
       if (!Skip(',') && SkipSpace() && rest_[0] != closer) {
@@ -153,7 +151,7 @@ class JsonParser {
     return true;
   }
 
-  bool ReadWord(JsonNode& node) {
+  bool ReadWord(DocumentNode& node) {
     const size_t length = rest_.find_first_of(",]} \t\n");
     if (length == std::string_view::npos) {
       rest_ = {};
@@ -179,113 +177,11 @@ class JsonParser {
 
 }  // namespace
 
-JsonNode JsonNode::Parse(std::string_view text, const std::string& file) {
+Field ParseJson(std::string_view text, const std::string& file) {
   CheckValueCount(text, file);
-  return JsonParser(text, file).Document();
-}
-
-const std::vector<JsonNode>& JsonField::Object() const {
-  if (!is(Kind::kObject)) throw where_.Complain("expected an object");
-  return node_->children;
-}
-
-JsonField JsonField::Member(const JsonNode& node) const {
-  // Every field below carries a copy of this.
-  const std::string key = node.key.substr(0, kMaxKeyInPath);
-  return {node, where_.file, where_.field + (where_.field.empty() ? "" : ".") + key};
-}
-
-std::optional<JsonField> JsonField::Find(std::string_view key) const {
-  std::optional<JsonField> found;
-  for (const JsonNode& child : Object()) {
-    if (child.key != key || child.kind == Kind::kNull) continue;
-    if (found) throw Member(child).where().Complain("is given twice");
-    found = Member(child);
-  }
-  return found;
-}
-
-JsonField JsonField::Require(std::string_view key) const {
-  if (auto field = Find(key)) return *field;
-  for (const JsonNode& child : Object()) {
-    if (child.key != key && Lower(Trim(child.key)) == Lower(key)) {
-      throw Member(child).where().Complain(fmt::format("should be spelt '{}'", key));
-    }
-  }
-  throw where_.Complain(fmt::format("'{}' is missing", key));
-}
-
-std::vector<JsonField> JsonField::Members() const {
-  std::vector<JsonField> members;
-  for (const JsonNode& child : Object()) {
-    if (child.kind != Kind::kNull) members.push_back(Member(child));
-  }
-  return members;
-}
-
-void JsonField::AllowOnly(std::string_view keys) const {
-  const std::vector<std::string> known = Split(keys, " ");
-  for (const JsonField& member : Members()) {
-    if (std::ranges::count(known, member.key()) > 0) continue;
-    throw member.where().Complain(
-        fmt::format("unknown key '{}'; {}", member.key(), Suggest(member.key(), known)));
-  }
-}
-
-std::vector<JsonField> JsonField::Items() const {
-  if (!is(Kind::kArray)) return {*this};
-  std::vector<JsonField> items;
-  items.reserve(node_->children.size());
-  for (const JsonNode& child : node_->children) {
-    items.emplace_back(child, where_.file, fmt::format("{}[{}]", where_.field, items.size()));
-  }
-  return items;
-}
-
-std::vector<JsonField> JsonField::Items(std::string_view key) const {
-  const auto field = Find(key);
-  return field ? field->Items() : std::vector<JsonField>();
-}
-
-std::string JsonField::Text() const {
-  if (is(Kind::kArray) || is(Kind::kObject) || is(Kind::kNull)) {
-    throw where_.Complain("expected a string or a number");
-  }
-  const std::string_view text = Trim(node_->text);
-  return Printable(text, text.size() + 1);
-}
-
-std::string JsonField::Text(std::string_view key) const {
-  const auto field = Find(key);
-  return field ? field->Text() : "";
-}
-
-double JsonField::Number() const {
-  if (const auto number = ParseNumber(Text())) return number->AsFloat();
-  const bool comma = Text().find(',') != std::string::npos;
-  throw where_.Complain(fmt::format("expected a number, got '{}'{}", Text(),
-                                    comma ? "; write it with a decimal point and no commas" : ""));
-}
-
-bool JsonField::Boolean() const {
-  const std::string word = Lower(Text());
-  if (word == "true" || word == "false") return word == "true";
-  if (const auto number = ParseNumber(word)) return number->IsTrue();
-  throw where_.Complain(fmt::format("expected true or false, got '{}'", Text()));
-}
-
-Value JsonField::Literal() const {
-  if (is(Kind::kBoolean)) return Value(Boolean());
-  return ParseNumber(Text()).value_or(Value(Text()));
-}
-
-std::optional<Value> ParseNumber(std::string_view text) {
-  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
-  if (const auto integer = ParseInteger(text)) return Value(*integer);
-  double number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const bool whole = error == std::errc() && end == text.data() + text.size();
-  return whole && std::isfinite(number) ? std::optional(Value(number)) : std::nullopt;
+  DocumentNode root = JsonParser(text, file).Document();
+  const int line = root.line;
+  return {std::move(root), {file, line}, "an object"};
 }
 
 }  // namespace warptune

@@ -15,8 +15,8 @@ bool IsRateObjective(const std::string& name) {
   return std::ranges::count(kRates, Lower(name)) > 0;
 }
 
-void RequireRankedByTime(const std::vector<JsonField>& objectives) {
-  const auto follows_time = [](const JsonField& objective) {
+void RequireRankedByTime(const std::vector<Field>& objectives) {
+  const auto follows_time = [](const Field& objective) {
     const std::string name = objective.Text();
     return name.empty() || IsTimeObjective(name) || IsRateObjective(name);
   };

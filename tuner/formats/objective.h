@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "tuner/formats/json.h"
+#include "tuner/manifest/field.h"
 
 // What another tuner was asked to optimise. warptune knows only time.
 namespace warptune {
@@ -14,6 +14,6 @@ bool IsTimeObjective(const std::string& name);
 bool IsRateObjective(const std::string& name);
 
 // Throws InvalidInput if results have objectives, and none ranks them as their times do.
-void RequireRankedByTime(const std::vector<JsonField>& objectives);
+void RequireRankedByTime(const std::vector<Field>& objectives);
 
 }  // namespace warptune

@@ -9,20 +9,17 @@ namespace warptune {
 namespace {
 
 Recordings ReadJsonResults(std::string_view text, const std::string& file) {
-  const JsonNode document = JsonNode::Parse(text, file);
-  const JsonField root(document, file);
-  const auto has = [&](std::string_view key) {
-    return root.is(JsonNode::Kind::kObject) && root.Find(key);
-  };
+  const Field root = ParseJson(text, file);
+  const auto has = [&](std::string_view key) { return root.is_table() && root.Find(key); };
   if (has("ConfigurationSpace")) {
     throw InvalidInput("{} is a T1 problem, which holds no results; tune it instead", file);
   }
   if (!has("cache") && !has("results")) {
     throw InvalidInput("{} has neither T4's 'results' nor a Kernel Tuner cache's 'cache'{}", file,
-                       root.complete() ? "" : ", and it ends early");
+                       root.node().complete ? "" : ", and it ends early");
   }
   Recordings recordings = has("cache") ? ReadKernelTunerCache(root) : ReadT4(root);
-  recordings.interrupted = !root.complete();
+  recordings.interrupted = !root.node().complete;
   return recordings;
 }
 
@@ -88,10 +85,10 @@ std::optional<v1::Failure> FailureNamed(const std::string& word) {
   return failure;
 }
 
-v1::Value SettingOf(const JsonField& field) {
-  if (!field.is(JsonNode::Kind::kArray)) return field.Literal().ToProto();
+v1::Value SettingOf(const Field& field) {
+  if (!field.is_array()) return field.TextAsValue().ToProto();
   std::vector<std::string> items;
-  for (const JsonField& item : field.Items()) items.push_back(Value(SettingOf(item)).Text());
+  for (const Field& item : field.Items()) items.push_back(Value(SettingOf(item)).Text());
   return Value("[" + Join(items) + "]").ToProto();
 }
 

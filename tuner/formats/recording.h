@@ -46,8 +46,8 @@ struct Recordings {
 
 // One function for each format.
 Recordings ReadCsvResults(std::string_view text, const std::string& file);
-Recordings ReadT4(const JsonField& root);
-Recordings ReadKernelTunerCache(const JsonField& root);
+Recordings ReadT4(const Field& root);
+Recordings ReadKernelTunerCache(const Field& root);
 std::string WriteCsvResults(const Recordings& recordings);
 std::string WriteT4(const Recordings& recordings);
 
@@ -58,6 +58,6 @@ void SetTime(v1::Trial& trial, double time_us, const Location& where);
 std::optional<v1::Failure> FailureNamed(const std::string& word);
 
 // A parameter's value from JSON. A list becomes text.
-v1::Value SettingOf(const JsonField& field);
+v1::Value SettingOf(const Field& field);
 
 }  // namespace warptune

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "tuner/formats/manifest_text.h"
+#include "tuner/formats/translation.h"
 #include "tuner/manifest/template.h"
 
 namespace warptune {
@@ -17,7 +17,7 @@ bool IsT1File(const std::string& name);
 Kernel ReadT1Space(const fs::path& file);
 
 // For a manifest in `destination`, a folder.
-ManifestText TranslateT1(const fs::path& file, const fs::path& destination);
+Translation TranslateT1(const fs::path& file, const fs::path& destination);
 
 // Loads whatever a TEMPLATE can be: a T1 file, or what LoadTemplate takes.
 Template OpenTemplate(const std::string& name);

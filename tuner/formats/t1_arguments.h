@@ -7,12 +7,9 @@
 
 namespace warptune {
 
-struct T1Arguments {
-  std::vector<std::string> passed;  // the entry's parameters
-  std::string dtype = "f32";        // of an output
-};
-
-// Writes an [[argument]] for each of the KernelSpecification's. Throws InvalidInput.
-T1Arguments WriteT1Arguments(const JsonField& kernel, const T1Space& space, ManifestText& manifest);
+// Adds an [[argument]] for each of the KernelSpecification's, and an output's type as the dtype.
+// Returns the names of those that the entry takes. Throws InvalidInput.
+std::vector<std::string> AddT1Arguments(const Field& kernel, const T1Space& space,
+                                        Translation& translation);
 
 }  // namespace warptune

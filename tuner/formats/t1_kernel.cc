@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "expr/parser.h"
-#include "tuner/formats/text_file.h"
 
 namespace warptune {
 namespace {
@@ -19,7 +18,7 @@ struct T1Size {
 using T1Sizes = std::array<T1Size, 3>;
 
 // It is parsed on its own first, so that it means the same inside a larger expression.
-T1Size SizeOf(const JsonField& field) {
+T1Size SizeOf(const Field& field) {
   field.where().Blame([&] { ParseExpression(field.Text()); });
   return {field.Text(), field.where()};
 }
@@ -33,8 +32,8 @@ T1Size Divided(const T1Size& size, const std::string& divisor) {
                         : T1Size{fmt::format("ceil_div({}, {})", size.text, divisor), size.where};
 }
 
-T1Sizes ReadSizes(const JsonField& field) {
-  field.AllowOnly("X Y Z");
+T1Sizes ReadSizes(const Field& field) {
+  field.AllowOnly({"X", "Y", "Z"});
   T1Sizes sizes;
   for (size_t i = 0; i < 3; ++i) {
     const auto size = field.Find(kT1Axes[i]);
@@ -47,8 +46,8 @@ std::string BlockSizeName(size_t axis) { return "block_size_" + Lower(kT1Axes[ax
 
 class T1KernelWriter {
  public:
-  T1KernelWriter(const JsonField& kernel, const T1Space& space, ManifestText& manifest)
-      : kernel_(kernel), space_(space), manifest_(manifest) {}
+  T1KernelWriter(const Field& kernel, const T1Space& space, Translation& translation)
+      : kernel_(kernel), space_(space), translation_(translation) {}
 
   // Kernel Tuner's dialect divides ProblemSize, and KTT's evaluates GlobalSize.
   bool is_kernel_tuners() const {
@@ -62,14 +61,14 @@ class T1KernelWriter {
     WriteSizes("grid", grid_);
     WriteSizes("block", block_);
     if (const auto shared = kernel_.Find("SharedMemory"); shared && shared->Text() != "0") {
-      manifest_.Set("shared_bytes", Quoted(shared->Text()), shared->where());
+      table.Add("shared_bytes", shared->Text(), shared->where());
     }
   }
 
   // Only macros reach the host's compiler, since some of its other flags run programs.
   void WriteFlags(const fs::path& folder) {
     std::vector<std::string> macros, nvrtc, include_dirs;
-    for (const JsonField& option : kernel_.Items("CompilerOptions")) {
+    for (const Field& option : kernel_.Items("CompilerOptions")) {
       const std::vector<std::string> words = Split(option.Text(), " ");
       for (auto word = words.begin(); word != words.end(); ++word) {
         std::string flag = *word;
@@ -81,21 +80,22 @@ class T1KernelWriter {
           include_dirs.push_back((folder / flag.substr(2)).lexically_normal());
         } else if (flag.starts_with("-std=") || flag.starts_with("--std=") ||
                    flag.starts_with("-O")) {
-          manifest_.Note(option, flag + " is left out: kernels are compiled as optimised C++17");
+          translation_.Note(option, flag + " is left out: kernels are compiled as optimised C++17");
         } else {
           nvrtc.push_back(flag);
-          manifest_.Note(option, flag + " is passed to NVRTC only");
+          translation_.Note(option, flag + " is passed to NVRTC only");
         }
       }
     }
     const Location where = kernel_.Find("CompilerOptions").value_or(kernel_).where();
-    if (!include_dirs.empty()) manifest_.Set("include_dirs", TomlStrings(include_dirs), where);
+    if (!include_dirs.empty()) table.Add("include_dirs", include_dirs, where);
     nvrtc.insert(nvrtc.begin(), macros.begin(), macros.end());
     if (nvrtc.empty()) return;
-    manifest_.Set("flags",
-                  fmt::format("{{ cuda = {0}, hip = {1}, cpu = {1} }}", TomlStrings(nvrtc),
-                              TomlStrings(macros)),
-                  where);
+    DocumentNode flags(DocumentNode::Kind::kTable);
+    flags.Add("cuda", nvrtc);
+    flags.Add("hip", macros);
+    flags.Add("cpu", macros);
+    table.Add("flags", std::move(flags), where);
   }
 
   void WriteUnrollFactors() {
@@ -103,19 +103,22 @@ class T1KernelWriter {
     std::erase_if(factors, [](const std::string& name) {
       return name.find("loop_unroll_factor") == std::string::npos;
     });
-    if (!factors.empty()) manifest_.Set("unroll_factors", TomlStrings(factors), space_.where);
+    if (!factors.empty()) table.Add("unroll_factors", factors, space_.where);
   }
 
   // What Kernel Tuner defines besides the parameters.
   void WriteMacros() {
-    manifest_.Table("[kernel.derived]", kernel_.where());
+    DocumentNode derived(DocumentNode::Kind::kTable);
     const auto define = [&](const std::string& name, const T1Size& size) {
-      if (space_.Find(name) == nullptr) manifest_.Set(name, Quoted(size.text), size.where);
+      if (space_.Find(name) == nullptr) derived.Add(name, size.text, size.where);
     };
     define("kernel_tuner", {"1", kernel_.where()});
     for (size_t i = 0; i < 3; ++i) define(BlockSizeName(i), block_[i]);
     for (size_t i = 0; i < 3; ++i) define("grid_size_" + Lower(kT1Axes[i]), grid_[i]);
+    table.Add("derived", std::move(derived));
   }
+
+  DocumentNode table{DocumentNode::Kind::kTable};
 
  private:
   bool has_block_sizes() const {
@@ -136,13 +139,13 @@ class T1KernelWriter {
   }
 
   T1Sizes DividedGrid() const {
-    const JsonField problem = kernel_.Require("ProblemSize");
-    const std::vector<JsonField> extents = problem.Items();
+    const Field problem = kernel_.Require("ProblemSize");
+    const std::vector<Field> extents = problem.Items();
     if (extents.size() > 3) throw problem.where().Complain("expected at most 3 sizes");
     T1Sizes sizes;
     for (size_t i = 0; i < 3; ++i) {
       std::vector<std::string> factors;
-      for (const JsonField& factor : kernel_.Items(fmt::format("GridDiv{}", kT1Axes[i]))) {
+      for (const Field& factor : kernel_.Items(fmt::format("GridDiv{}", kT1Axes[i]))) {
         factors.push_back(Grouped(SizeOf(factor).text));
       }
       sizes[i] = i >= extents.size()
@@ -156,56 +159,59 @@ class T1KernelWriter {
   T1Sizes GlobalGrid() const {
     for (const std::string_view axis : kT1Axes) {
       if (const auto divisors = kernel_.Find(fmt::format("GridDiv{}", axis))) {
-        manifest_.Refuse(*divisors, "there is no ProblemSize to divide");
+        translation_.Refuse(*divisors, "there is no ProblemSize to divide");
       }
     }
     T1Sizes sizes = ReadSizes(kernel_.Require("GlobalSize"));
-    const JsonField type = kernel_.Require("GlobalSizeType");
+    const Field type = kernel_.Require("GlobalSizeType");
     if (Lower(type.Text()) == "opencl") {
       for (size_t i = 0; i < 3; ++i) sizes[i] = Divided(sizes[i], block_[i].text);
     } else if (Lower(type.Text()) != "cuda") {
-      manifest_.Refuse(type,
-                       fmt::format("'{}' is not supported; expected CUDA or OpenCL", type.Text()));
+      translation_.Refuse(
+          type, fmt::format("'{}' is not supported; expected CUDA or OpenCL", type.Text()));
     }
     return sizes;
   }
 
   void WriteSizes(const std::string& key, const T1Sizes& sizes) {
-    manifest_.Set(key, "[", sizes[0].where);
-    for (const T1Size& size : sizes) manifest_.Line("  " + Quoted(size.text) + ",", size.where);
-    manifest_.Line("]", sizes[0].where);
+    DocumentNode list(DocumentNode::Kind::kArray);
+    for (const T1Size& size : sizes) list.Add("", size.text, size.where);
+    table.Add(key, std::move(list), sizes[0].where);
   }
 
-  const JsonField& kernel_;
+  const Field& kernel_;
   const T1Space& space_;
-  ManifestText& manifest_;
+  Translation& translation_;
   T1Sizes grid_, block_;
 };
 
 }  // namespace
 
-void WriteT1Kernel(const JsonField& kernel, const T1Space& space, const T1Arguments& arguments,
-                   const fs::path& folder, ManifestText& manifest) {
-  const JsonField name = kernel.Require("KernelName"), file = kernel.Require("KernelFile");
+void AddT1Kernel(const Field& kernel, const T1Space& space, const std::vector<std::string>& passed,
+                 const fs::path& folder, Translation& translation) {
+  const Field name = kernel.Require("KernelName"), file = kernel.Require("KernelFile");
   if (!IsIdentifier(name.Text())) {
-    manifest.Refuse(name, fmt::format("'{}' is not a plain function's name; wrap a template's "
-                                      "instance or a namespace's member in one",
-                                      name.Text()));
+    translation.Refuse(name, fmt::format("'{}' is not a plain function's name; wrap a template's "
+                                         "instance or a namespace's member in one",
+                                         name.Text()));
   }
-  manifest.Table("[[kernel]]", kernel.where());
-  manifest.Set("name", Quoted(name.Text()), name.where());
-  manifest.Set("source", Quoted((folder / file.Text()).lexically_normal().native()), file.where());
-  manifest.Set("entry", Quoted(name.Text()), name.where());
-  if (arguments.passed.size() < kernel.Items("Arguments").size()) {
-    manifest.Set("arguments", TomlStrings(arguments.passed), kernel.Require("Arguments").where());
+  T1KernelWriter writer(kernel, space, translation);
+  DocumentNode& table = writer.table;
+  table.Add("name", name.Text(), name.where());
+  table.Add("source", (folder / file.Text()).lexically_normal().native(), file.where());
+  table.Add("entry", name.Text(), name.where());
+  if (passed.size() < kernel.Items("Arguments").size()) {
+    table.Add("arguments", passed, kernel.Require("Arguments").where());
   }
-
-  T1KernelWriter writer(kernel, space, manifest);
   writer.WriteLaunch();
   writer.WriteFlags(folder);
   if (writer.is_kernel_tuners()) writer.WriteUnrollFactors();
-  space.Write(manifest);
+  space.AddTo(table, translation);
   if (writer.is_kernel_tuners()) writer.WriteMacros();
+
+  DocumentNode kernels(DocumentNode::Kind::kArray);
+  kernels.Add("", std::move(table));
+  translation.manifest.Add("kernel", std::move(kernels), kernel.where());
 }
 
 }  // namespace warptune

@@ -4,9 +4,10 @@
 
 namespace warptune {
 
-// Writes the [[kernel]] of a KernelSpecification, in either dialect. Paths in it start with
-// `folder`, the way from the manifest to the T1 file. Throws InvalidInput.
-void WriteT1Kernel(const JsonField& kernel, const T1Space& space, const T1Arguments& arguments,
-                   const fs::path& folder, ManifestText& manifest);
+// Adds the [[kernel]] of a KernelSpecification, in either dialect, which takes the arguments in
+// `passed`. Paths in it start with `folder`, the way from the manifest to the T1 file. Throws
+// InvalidInput.
+void AddT1Kernel(const Field& kernel, const T1Space& space, const std::vector<std::string>& passed,
+                 const fs::path& folder, Translation& translation);
 
 }  // namespace warptune

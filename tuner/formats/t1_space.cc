@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "tuner/formats/text_file.h"
 #include "tuner/manifest/problem.h"
 
 namespace warptune {
@@ -20,17 +19,17 @@ Value AsT1Type(const Value& value, const std::string& type) {
   return number.value_or(value);
 }
 
-Value::List ReadT1Values(const JsonField& parameter) {
-  const JsonField field = parameter.Require("Values");
+Value::List ReadT1Values(const Field& parameter) {
+  const Field field = parameter.Require("Values");
   Value::List values;
-  if (field.is(JsonNode::Kind::kString)) {
+  if (field.is_string()) {
     Vocabulary names;
     names.Define("true", Constant(Value(true)));
     names.Define("false", Constant(Value(false)));
     const Value listed = names.Parse(field.Text(), field.where()).Evaluate({});
     values = listed.is_list() ? listed.AsList() : Value::List{listed};
   } else {
-    for (const JsonField& item : field.Items()) values.push_back(item.Literal());
+    for (const Field& item : field.Items()) values.push_back(item.TextAsValue());
   }
 
   const std::vector<std::string> types = {"int", "uint", "float", "double", "bool", "string"};
@@ -44,10 +43,10 @@ Value::List ReadT1Values(const JsonField& parameter) {
 
 // Nothing if it is not among the values.
 std::optional<Value> ListedDefault(const T1Space::Parameter& parameter) {
-  const std::vector<JsonField> items = parameter.default_value->Items();
+  const std::vector<Field> items = parameter.default_value->Items();
   if (items.size() != 1) return std::nullopt;
   const auto found = std::ranges::find_if(parameter.values, [&](const Value& value) {
-    return value == items[0].Literal() ||
+    return value == items[0].TextAsValue() ||
            (value.is_bool() && Lower(value.Text()) == Lower(items[0].Text()));
   });
   return found == parameter.values.end() ? std::nullopt : std::optional(*found);
@@ -55,26 +54,26 @@ std::optional<Value> ListedDefault(const T1Space::Parameter& parameter) {
 
 }  // namespace
 
-T1Space::T1Space(const JsonField& root) {
-  const JsonField space = root.Require("ConfigurationSpace");
-  space.AllowOnly("TuningParameters Conditions");
+T1Space::T1Space(const Field& root) {
+  const Field space = root.Require("ConfigurationSpace");
+  space.AllowOnly({"TuningParameters", "Conditions"});
   where = space.where();
   Vocabulary names;
   size_t values = 0;
-  for (const JsonField& field : space.Require("TuningParameters").Items()) {
-    field.AllowOnly("Name Type Values Default Description");
-    const JsonField name = field.Require("Name");
+  for (const Field& field : space.Require("TuningParameters").Items()) {
+    field.AllowOnly({"Name", "Type", "Values", "Default", "Description"});
+    const Field name = field.Require("Name");
     name.where().Blame([&] { names.Declare(name.Text()); });
     parameters.push_back(
         {name.Text(), ReadT1Values(field), field.Find("Default"), field.Require("Values").where()});
     values += parameters.back().values.size();
     where.Limit(values, kMaxListElements, "values of parameters");
   }
-  for (const JsonField& field : space.Items("Conditions")) {
-    const bool bare = field.is(JsonNode::Kind::kString);
+  for (const Field& field : space.Items("Conditions")) {
+    const bool bare = field.is_string();
     // `Parameters` only repeats what the expression says, and often less.
-    if (!bare) field.AllowOnly("Expression Parameters Description");
-    const JsonField expression = bare ? field : field.Require("Expression");
+    if (!bare) field.AllowOnly({"Expression", "Parameters", "Description"});
+    const Field expression = bare ? field : field.Require("Expression");
     conditions.push_back(names.Parse(expression.Text(), expression.where()));
   }
 }
@@ -94,28 +93,24 @@ Kernel T1Space::ToKernel() const {
   return kernel;
 }
 
-void T1Space::Write(ManifestText& manifest) const {
-  manifest.Set("constraints", "[", where);
-  for (const Formula& condition : conditions) {
-    manifest.Line("  " + Quoted(condition.text) + ",", condition.where);
-  }
-  manifest.Line("]", where);
-
-  manifest.Table("[kernel.parameters]", where);
+void T1Space::AddTo(DocumentNode& kernel, Translation& translation) const {
+  using enum DocumentNode::Kind;
+  DocumentNode constraints(kArray), values(kTable), defaults(kTable);
+  for (const Formula& condition : conditions) constraints.Add("", condition.text, condition.where);
   for (const Parameter& parameter : parameters) {
-    manifest.Set(parameter.name, ToToml(Value(parameter.values)), parameter.where);
-  }
-  manifest.Table("[kernel.default]", where);
-  for (const Parameter& parameter : parameters) {
+    values.Add(parameter.name, Value(parameter.values), parameter.where);
     if (!parameter.default_value) continue;
     if (const std::optional<Value> value = ListedDefault(parameter)) {
-      manifest.Set(parameter.name, ToToml(*value), parameter.default_value->where());
+      defaults.Add(parameter.name, *value, parameter.default_value->where());
     } else {
-      manifest.Note(
+      translation.Note(
           *parameter.default_value,
           fmt::format("is not among the values of {}, so the first is used", parameter.name));
     }
   }
+  kernel.Add("constraints", std::move(constraints), where);
+  kernel.Add("parameters", std::move(values), where);
+  kernel.Add("default", std::move(defaults), where);
 }
 
 }  // namespace warptune

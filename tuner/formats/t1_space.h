@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "tuner/formats/manifest_text.h"
+#include "tuner/formats/translation.h"
 #include "tuner/manifest/template.h"
 
 namespace warptune {
@@ -13,20 +13,20 @@ struct T1Space {
   struct Parameter {
     std::string name;
     Value::List values;
-    std::optional<JsonField> default_value;
+    std::optional<Field> default_value;
     Location where;
   };
 
   // Throws InvalidInput.
-  explicit T1Space(const JsonField& root);
+  explicit T1Space(const Field& root);
 
   const Parameter* Find(const std::string& name) const;
 
   // With parameters and constraints, and nothing else.
   Kernel ToKernel() const;
 
-  // The keys and tables of a [[kernel]] that define its space. They have to be its last.
-  void Write(ManifestText& manifest) const;
+  // Gives a [[kernel]] its parameters, defaults and constraints.
+  void AddTo(DocumentNode& kernel, Translation& translation) const;
 
   std::vector<Parameter> parameters;
   std::vector<Formula> conditions;

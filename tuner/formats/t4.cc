@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kSubjectKey = "warptune";
 
 // Nothing if the field is absent or empty.
-std::optional<double> MicrosecondsPer(const std::optional<JsonField>& unit) {
+std::optional<double> MicrosecondsPer(const std::optional<Field>& unit) {
   constexpr std::pair<std::string_view, double> kUnits[] = {{"ns nanoseconds", 1e-3},
                                                             {"us µs microseconds", 1},
                                                             {"ms milliseconds miliseconds", 1e3},
@@ -26,42 +26,41 @@ std::optional<double> MicrosecondsPer(const std::optional<JsonField>& unit) {
       fmt::format("unknown unit of time '{}'; expected ns, us, ms or s", unit->Text()));
 }
 
-void ReadT4Time(const JsonField& result, std::optional<double> file_unit_us, v1::Trial& trial) {
-  const auto unit_us = [&](const std::optional<JsonField>& own) {
+void ReadT4Time(const Field& result, std::optional<double> file_unit_us, v1::Trial& trial) {
+  const auto unit_us = [&](const std::optional<Field>& own) {
     if (const auto unit = MicrosecondsPer(own)) return *unit;
     if (file_unit_us) return *file_unit_us;
     throw result.where().Complain(
         R"(the time has no unit; add "metadata": {"timeunit": "milliseconds"} to the file)");
   };
-  for (const JsonField& measurement : result.Items("measurements")) {
+  for (const Field& measurement : result.Items("measurements")) {
     if (!IsTimeObjective(measurement.Text("name"))) continue;
-    const JsonField value = measurement.Require("value");
+    const Field value = measurement.Require("value");
     if (const auto failure = FailureNamed(value.Text())) {
       *trial.mutable_failure() = *failure;
     } else {
-      SetTime(trial, value.Number() * unit_us(measurement.Find("unit")), value.where());
+      SetTime(trial, value.TextAsNumber() * unit_us(measurement.Find("unit")), value.where());
     }
     return;
   }
   const auto times = result.Find("times");
-  const std::vector<JsonField> runs = times ? times->Items("runtimes") : std::vector<JsonField>();
+  const std::vector<Field> runs = times ? times->Items("runtimes") : std::vector<Field>();
   if (runs.empty()) {
     throw result.where().Complain(
         "has no measurement named 'time' or 'TotalDuration', and no 'runtimes'");
   }
   double sum = 0;
-  for (const JsonField& run : runs) sum += run.Number();
+  for (const Field& run : runs) sum += run.TextAsNumber();
   SetTime(trial, sum / static_cast<double>(runs.size()) * unit_us({}), times->where());
 }
 
-v1::Trial ReadT4Result(const JsonField& result, std::optional<double> unit_us) {
+v1::Trial ReadT4Result(const Field& result, std::optional<double> unit_us) {
   RequireRankedByTime(result.Items("objectives"));
   v1::Trial trial;
-  for (const JsonField& setting : result.Require("configuration").Members()) {
-    const std::string name = Printable(setting.key());
-    (*trial.mutable_candidate()->mutable_config())[name] = SettingOf(setting);
+  for (const auto& [name, setting] : result.Require("configuration").Entries()) {
+    (*trial.mutable_candidate()->mutable_config())[Printable(name)] = SettingOf(setting);
   }
-  const JsonField invalidity = result.Require("invalidity");
+  const Field invalidity = result.Require("invalidity");
   if (Lower(invalidity.Text()) == "correct") {
     ReadT4Time(result, unit_us, trial);
   } else if (const auto failure = FailureNamed(invalidity.Text())) {
@@ -72,10 +71,10 @@ v1::Trial ReadT4Result(const JsonField& result, std::optional<double> unit_us) {
         Suggest(invalidity.Text(),
                 {"correct", "timeout", "compile", "runtime", "correctness", "constraints"})));
   }
-  for (const JsonField& times : result.Items("times")) {
+  for (const Field& times : result.Items("times")) {
     for (const char* key : {"compilation", "compilation_time"}) {
       const auto compile = times.Find(key);
-      if (compile && unit_us) trial.set_compile_ms(compile->Number() * *unit_us / 1e3);
+      if (compile && unit_us) trial.set_compile_ms(compile->TextAsNumber() * *unit_us / 1e3);
     }
   }
   return trial;
@@ -120,12 +119,12 @@ std::string WriteT4Result(const Subject& subject, const v1::Trial& trial) {
 
 }  // namespace
 
-Recordings ReadT4(const JsonField& root) {
+Recordings ReadT4(const Field& root) {
   const auto metadata = root.Find("metadata");
   const auto unit_us = metadata ? MicrosecondsPer(metadata->Find("timeunit")) : std::nullopt;
   Recordings recordings;
-  for (const JsonField& result : root.Items("results")) {
-    if (!result.complete()) continue;
+  for (const Field& result : root.Items("results")) {
+    if (!result.node().complete) continue;
     v1::Trial trial = ReadT4Result(result, unit_us);
     Subject subject;
     if (const auto own = result.Find(kSubjectKey)) {

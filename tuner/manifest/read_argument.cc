@@ -1,6 +1,7 @@
 #include "tuner/manifest/read_argument.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/text.h"
 #include "runtime/dtype.h"
@@ -27,7 +28,7 @@ constexpr ArgumentForm kKernelForms[] = {
     {"tensor_map", v1::Argument::TENSOR_MAP, "of box swizzle"},
 };
 
-v1::Argument::Kind ReadKind(const TomlField& table, std::span<const ArgumentForm> forms) {
+v1::Argument::Kind ReadKind(const Field& table, std::span<const ArgumentForm> forms) {
   const auto keys_of = [](std::span<const ArgumentForm> some) {
     std::string keys = "name kind when";
     for (const ArgumentForm& form : some) keys.append(" ").append(form.keys);
@@ -51,9 +52,9 @@ constexpr GeneratorForm kGeneratorForms[] = {
     {"cancelling", "high"},  {"bits", "count"},
 };
 
-GeneratorSpec ReadGenerator(const TomlField& field, const Vocabulary& names) {
+GeneratorSpec ReadGenerator(const Field& field, const Vocabulary& names) {
   using internal::Generator;
-  const TomlField kind = field.is_string() ? field : field.Require("kind");
+  const Field kind = field.is_string() ? field : field.Require("kind");
   const size_t form = kind.Choice(NamesOf(std::span(kGeneratorForms)));
   GeneratorSpec generator{.kind = static_cast<Generator::Kind>(form), .where = field.where()};
   if (field.is_table()) {
@@ -83,7 +84,7 @@ GeneratorSpec ReadGenerator(const TomlField& field, const Vocabulary& names) {
   return generator;
 }
 
-std::optional<Formula> ReadElementType(const TomlField& table, const Vocabulary& names) {
+std::optional<Formula> ReadElementType(const Field& table, const Vocabulary& names) {
   const auto field = table.Find("dtype") ? table.Find("dtype") : table.Find("type");
   if (!field) return std::nullopt;
   const std::string text = field->String();
@@ -101,7 +102,7 @@ std::optional<Formula> ReadElementType(const TomlField& table, const Vocabulary&
 
 }  // namespace
 
-void ReadArgument(const TomlField& table, ArgumentOwner owner, const Vocabulary& names,
+void ReadArgument(const Field& table, ArgumentOwner owner, const Vocabulary& names,
                   std::vector<ArgumentSpec>& arguments) {
   constexpr size_t kMaxArguments = 1024;
   table.where().Limit(arguments.size() + 1, kMaxArguments, "arguments");
@@ -143,7 +144,7 @@ void ReadArgument(const TomlField& table, ArgumentOwner owner, const Vocabulary&
     }
   }
 
-  for (const TomlField& item : table.Items("input")) {
+  for (const Field& item : table.Items("input")) {
     argument.inputs.push_back(ReadGenerator(item, names));
   }
   if (const auto tolerance = table.Find("tolerance")) {
@@ -161,9 +162,9 @@ void ReadArgument(const TomlField& table, ArgumentOwner owner, const Vocabulary&
   arguments.push_back(std::move(argument));
 }
 
-std::vector<std::string> ReadDTypes(const TomlField& table) {
+std::vector<std::string> ReadDTypes(const Field& table) {
   std::vector<std::string> dtypes;
-  for (const TomlField& item : table.Items("dtypes")) {
+  for (const Field& item : table.Items("dtypes")) {
     const std::string spelling = item.String();
     dtypes.emplace_back(item.where().Blame([&] { return GetDType(spelling).name; }));
   }

@@ -19,20 +19,20 @@ constexpr std::string_view kSearchKeys =
     "backends dtypes requires parameters constraints default default_cost default_when "
     "deterministic unroll_factors vouched";
 
-std::vector<std::string> ReadStrings(const std::vector<TomlField>& items) {
+std::vector<std::string> ReadStrings(const std::vector<Field>& items) {
   std::vector<std::string> strings;
   strings.reserve(items.size());
-  for (const TomlField& item : items) strings.push_back(item.String());
+  for (const Field& item : items) strings.push_back(item.String());
   return strings;
 }
 
-std::vector<std::string> ReadChoices(const TomlField& table, const std::string& key,
+std::vector<std::string> ReadChoices(const Field& table, const std::string& key,
                                      const std::vector<std::string>& choices) {
-  for (const TomlField& item : table.Items(key)) item.Choice(choices);
+  for (const Field& item : table.Items(key)) item.Choice(choices);
   return ReadStrings(table.Items(key));
 }
 
-StepSpec ReadStep(const TomlField& table, const Vocabulary& names,
+StepSpec ReadStep(const Field& table, const Vocabulary& names,
                   const std::vector<ArgumentSpec>& arguments) {
   const auto read_dim3 = [&](const std::string& key) {
     std::vector<Formula> sizes = table.Formulas(key, names);
@@ -58,16 +58,16 @@ StepSpec ReadStep(const TomlField& table, const Vocabulary& names,
     step.arguments.resize(arguments.size());
     std::iota(step.arguments.begin(), step.arguments.end(), 0);
   }
-  for (const TomlField& item : table.Items("arguments")) {
+  for (const Field& item : table.Items("arguments")) {
     step.arguments.push_back(item.Choice(NamesOf(arguments)));
   }
   return step;
 }
 
-std::vector<StepSpec> ReadSteps(const TomlField& table, const Vocabulary& names,
+std::vector<StepSpec> ReadSteps(const Field& table, const Vocabulary& names,
                                 const std::vector<ArgumentSpec>& arguments) {
   std::vector<StepSpec> steps;
-  for (const TomlField& step : table.Items("step")) {
+  for (const Field& step : table.Items("step")) {
     step.AllowOnly(Split(fmt::format("{} when overlaps", kLaunchKeys), " "));
     steps.push_back(ReadStep(step, names, arguments));
   }
@@ -79,7 +79,7 @@ std::vector<StepSpec> ReadSteps(const TomlField& table, const Vocabulary& names,
 }
 
 // Values see the problem, but not each other.
-std::vector<ParameterSpec> ReadParameters(const TomlField& table, Vocabulary& names) {
+std::vector<ParameterSpec> ReadParameters(const Field& table, Vocabulary& names) {
   std::vector<ParameterSpec> parameters;
   for (const auto& [name, field] : table.Entries("parameters")) {
     parameters.push_back({name, field.ToFormula(names)});
@@ -91,7 +91,7 @@ std::vector<ParameterSpec> ReadParameters(const TomlField& table, Vocabulary& na
 }
 
 // A default sees the parameters that are declared before its own.
-void ReadDefaults(const TomlField& table, const Vocabulary& names,
+void ReadDefaults(const Field& table, const Vocabulary& names,
                   std::vector<ParameterSpec>& parameters) {
   if (const auto defaults = table.Find("default")) defaults->AllowOnly(NamesOf(parameters));
   for (const auto& [name, field] : table.Entries("default")) {
@@ -110,7 +110,7 @@ void ReadDefaults(const TomlField& table, const Vocabulary& names,
 }
 
 // Unlike derived names, the terms are not written out where they are used: each is computed once.
-std::vector<Derived> ReadDefaultCost(const TomlField& table, Vocabulary names) {
+std::vector<Derived> ReadDefaultCost(const Field& table, Vocabulary names) {
   std::vector<Derived> terms;
   for (const auto& [name, field] : table.Entries("default_cost")) {
     const Derived& term = terms.emplace_back(Derived{name, field.ToFormula(names)});
@@ -119,7 +119,7 @@ std::vector<Derived> ReadDefaultCost(const TomlField& table, Vocabulary names) {
   return terms;
 }
 
-std::map<std::string, std::vector<std::string>> ReadFlags(const TomlField& table) {
+std::map<std::string, std::vector<std::string>> ReadFlags(const Field& table) {
   const auto field = table.Find("flags");
   if (!field) return {};
   if (field->is_table()) field->AllowOnly(BackendNames());
@@ -130,13 +130,13 @@ std::map<std::string, std::vector<std::string>> ReadFlags(const TomlField& table
   return flags;
 }
 
-std::shared_ptr<const Snapshot> ReadSources(const TomlField& table, Template& owner) {
+std::shared_ptr<const Snapshot> ReadSources(const Field& table, Template& owner) {
   SourceFolder& folder = owner.folder;
   std::vector<std::string> implied;
   if (std::ranges::any_of(owner.options, &OptionSpec::is_expression)) {
     implied.emplace_back(kRealHeader);
   }
-  const TomlField source = table.Require("source");
+  const Field source = table.Require("source");
   const std::string name = source.String();
   const std::vector<std::string> include_dirs = ReadStrings(table.Items("include_dirs"));
   std::vector<std::string> flags;
@@ -155,7 +155,7 @@ std::shared_ptr<const Snapshot> ReadSources(const TomlField& table, Template& ow
 
 }  // namespace
 
-std::vector<Derived> ReadDerived(const TomlField& table, Vocabulary& names) {
+std::vector<Derived> ReadDerived(const Field& table, Vocabulary& names) {
   std::vector<Derived> all;
   for (const auto& [name, field] : table.Entries("derived")) {
     const Derived& derived = all.emplace_back(Derived{name, field.ToFormula(names)});
@@ -164,7 +164,7 @@ std::vector<Derived> ReadDerived(const TomlField& table, Vocabulary& names) {
   return all;
 }
 
-Kernel ReadKernel(const TomlField& table, KernelRole role, Vocabulary names, Template& owner) {
+Kernel ReadKernel(const Field& table, KernelRole role, Vocabulary names, Template& owner) {
   const bool is_reference = role == KernelRole::kReference;
   table.AllowOnly(Split(
       fmt::format("{} {} step {}", kBuildKeys, kLaunchKeys, is_reference ? "" : kSearchKeys), " "));
@@ -188,7 +188,7 @@ Kernel ReadKernel(const TomlField& table, KernelRole role, Vocabulary names, Tem
   ReadDefaults(table, names, kernel.parameters);
   kernel.default_cost = ReadDefaultCost(table, names);
   kernel.constraints = table.Formulas("constraints", names);
-  for (const TomlField& argument : table.Items("argument")) {
+  for (const Field& argument : table.Items("argument")) {
     ReadArgument(argument, ArgumentOwner::kKernel, names, kernel.arguments);
   }
   kernel.steps = ReadSteps(table, names, kernel.arguments);

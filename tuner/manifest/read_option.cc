@@ -11,9 +11,9 @@ namespace {
 // Kernels get a variable's axes as the bits of an int.
 constexpr size_t kMaxOptionAxes = 16;
 
-std::vector<std::string> ReadDistinctWords(const std::vector<TomlField>& items) {
+std::vector<std::string> ReadDistinctWords(const std::vector<Field>& items) {
   std::vector<std::string> words;
-  for (const TomlField& item : items) {
+  for (const Field& item : items) {
     if (std::ranges::count(words, item.Identifier()) > 0) {
       throw item.where().Complain("is listed twice");
     }
@@ -22,16 +22,16 @@ std::vector<std::string> ReadDistinctWords(const std::vector<TomlField>& items) 
   return words;
 }
 
-std::string ReadCanonicalText(const TomlField& field, const OptionSpec& option) {
+std::string ReadCanonicalText(const Field& field, const OptionSpec& option) {
   return field.where().Blame(
       [&, text = field.String()] { return RealFunction(text, option).canonical_text(); });
 }
 
-void ReadExpressionOption(const TomlField& table, const std::vector<std::string>& shape,
+void ReadExpressionOption(const Field& table, const std::vector<std::string>& shape,
                           OptionSpec& option) {
   option.variables = ReadDistinctWords(table.Require("variables").Items());
   if (option.variables.empty()) throw table.Require("variables").where().Complain("is empty");
-  for (const TomlField& item : table.Items("axes")) item.Choice(shape);
+  for (const Field& item : table.Items("axes")) item.Choice(shape);
   option.axes = ReadDistinctWords(table.Items("axes"));
   if (option.axes.size() > kMaxOptionAxes) {
     throw table.Require("axes").where().Complain(fmt::format("has over {}", kMaxOptionAxes));
@@ -52,15 +52,15 @@ void ReadExpressionOption(const TomlField& table, const std::vector<std::string>
   if (option.values.empty()) throw table.Require("presets").where().Complain("is empty");
 }
 
-void ReadChoiceOption(const TomlField& table, OptionSpec& option) {
-  for (const TomlField& item : table.Items("values")) {
+void ReadChoiceOption(const Field& table, OptionSpec& option) {
+  for (const Field& item : table.Items("values")) {
     const Value& value = option.values.emplace_back(item.Literal());
     if (!value.is_integer()) item.Identifier();
   }
   if (option.values.empty()) option.values = {Value(false), Value(true)};
 }
 
-Value ReadListedDefault(const TomlField& table, const Value::List& values) {
+Value ReadListedDefault(const Field& table, const Value::List& values) {
   const auto field = table.Find("default");
   if (!field) return values.front();
   const auto found = std::ranges::find(values, field->Literal());
@@ -70,7 +70,7 @@ Value ReadListedDefault(const TomlField& table, const Value::List& values) {
 
 }  // namespace
 
-OptionSpec ReadOption(const TomlField& table, const std::vector<std::string>& shape,
+OptionSpec ReadOption(const Field& table, const std::vector<std::string>& shape,
                       Vocabulary& names) {
   const auto type = table.Find("type");
   const bool is_expression = type && type->Choice({"choice", "expression"}) == 1;

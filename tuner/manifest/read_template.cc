@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <deque>
 #include <iterator>
 
 #include "base/input.h"
@@ -9,7 +8,7 @@
 #include "tuner/manifest/read_kernel.h"
 #include "tuner/manifest/read_option.h"
 #include "tuner/manifest/template.h"
-#include "tuner/manifest/toml_field.h"
+#include "tuner/manifest/toml.h"
 
 namespace warptune {
 namespace {
@@ -19,46 +18,27 @@ constexpr size_t kMaxManifestIncludes = 64;
 constexpr size_t kMaxKernels = 256;
 
 // A manifest, and then the files that it includes.
-class ManifestParts {
- public:
-  ManifestParts(const TomlField& root, SourceFolder& folder) : roots_{root} {
-    for (const TomlField& item : root.Items("include")) {
-      item.where().Limit(roots_.size(), kMaxManifestIncludes, "included files");
-      const std::string name = item.String();
-      SourceFolder builtin = SourceFolder::Builtin("include");
-      if (!Add(folder, name) && !Add(builtin, name)) {
-        throw item.where().Complain("cannot read " + folder.Display(name));
-      }
+std::vector<Field> WithIncludes(const Field& root, SourceFolder& folder) {
+  std::vector<Field> parts = {root};
+  SourceFolder builtin = SourceFolder::Builtin("include");
+  for (const Field& item : root.Items("include")) {
+    item.where().Limit(parts.size(), kMaxManifestIncludes, "included files");
+    const std::string name = item.String();
+    const auto add_from = [&](SourceFolder& place) {
+      const std::optional<std::string> text = place.Read(name);
+      if (text) parts.push_back(ParseToml(*text, place.Display(name)));
+      return text.has_value();
+    };
+    if (!add_from(folder) && !add_from(builtin)) {
+      throw item.where().Complain("cannot read " + folder.Display(name));
     }
+    parts.back().AllowOnly({"derived", "kernel"});
   }
-  ManifestParts(const ManifestParts&) = delete;
+  return parts;
+}
 
-  const std::vector<TomlField>& roots() const { return roots_; }
-
-  std::vector<TomlField> Kernels() const {
-    std::vector<TomlField> kernels;
-    for (const TomlField& root : roots_) {
-      std::ranges::copy(root.Items("kernel"), std::back_inserter(kernels));
-    }
-    return kernels;
-  }
-
- private:
-  bool Add(SourceFolder& folder, const std::string& name) {
-    const std::optional<std::string> text = folder.Read(name);
-    if (!text) return false;
-    const std::string file = folder.Display(name);
-    roots_.emplace_back(documents_.emplace_back(TomlField::Parse(*text, file)), file);
-    roots_.back().AllowOnly({"derived", "kernel"});
-    return true;
-  }
-
-  std::deque<toml::table> documents_;
-  std::vector<TomlField> roots_;
-};
-
-void ReadShape(const TomlField& root, Vocabulary& names, Template& result) {
-  for (const TomlField& item : root.Require("shape").Items()) {
+void ReadShape(const Field& root, Vocabulary& names, Template& result) {
+  for (const Field& item : root.Require("shape").Items()) {
     const std::string& name = result.shape.emplace_back(item.String());
     item.where().Blame([&] { names.Declare(name); });
   }
@@ -73,15 +53,15 @@ void ReadShape(const TomlField& root, Vocabulary& names, Template& result) {
 }
 
 // Strides may name a scalar that is declared further down.
-void DeclareCallerScalars(const TomlField& root, Vocabulary& names) {
-  for (const TomlField& argument : root.Items("argument")) {
+void DeclareCallerScalars(const Field& root, Vocabulary& names) {
+  for (const Field& argument : root.Items("argument")) {
     if (!(argument.Find("example") || argument.Find("default")) || !argument.Find("name")) continue;
     const std::string name = argument.Require("name").Identifier();
     argument.where().Blame([&] { names.Declare(name); });
   }
 }
 
-SearchSpec ReadSearch(const TomlField& table) {
+SearchSpec ReadSearch(const Field& table) {
   table.AllowOnly({"strategy", "budget", "fraction", "time_s"});
   const auto positive = [&](const std::string& key) {
     const auto field = table.Find(key);
@@ -98,9 +78,8 @@ SearchSpec ReadSearch(const TomlField& table) {
   return search;
 }
 
-void ReadReference(const TomlField& root, size_t kernels, const Vocabulary& names,
-                   Template& result) {
-  const TomlField reference = root.Require("reference");
+void ReadReference(const Field& root, size_t kernels, const Vocabulary& names, Template& result) {
+  const Field reference = root.Require("reference");
   if (!reference.is_string()) {
     result.reference = ReadKernel(reference, KernelRole::kReference, names, result);
     return;
@@ -116,10 +95,9 @@ void ReadReference(const TomlField& root, size_t kernels, const Vocabulary& name
       "there is no reference kernel, so outputs are compared with the default configuration's");
 }
 
-Template ReadTemplateText(SourceFolder folder, const std::string& file, const std::string& text,
-                          std::span<const Location> origins) {
-  const toml::table document = TomlField::Parse(text, folder.Display(file), origins);
-  const TomlField root(document, folder.Display(file), "", origins);
+}  // namespace
+
+Template ReadManifest(SourceFolder folder, const Field& root) {
   root.AllowOnly({"name", "description", "shape", "shape_defaults", "dtypes", "flops", "bytes",
                   "requires", "derived", "option", "argument", "reference", "kernel", "search",
                   "include", "vouched"});
@@ -136,17 +114,20 @@ Template ReadTemplateText(SourceFolder folder, const std::string& file, const st
   const Scope builtins = BuiltinScope({}, {});
   for (const auto& entry : builtins.entries()) names.DeclareBuiltin(entry.first);
   ReadShape(root, names, result);
-  for (const TomlField& table : root.Items("option")) {
+  for (const Field& table : root.Items("option")) {
     result.options.push_back(ReadOption(table, result.shape, names));
   }
   DeclareCallerScalars(root, names);
-  const ManifestParts parts(root, result.folder);
-  for (const TomlField& part : parts.roots()) ReadDerived(part, names);
+  std::vector<Field> kernels;
+  for (const Field& part : WithIncludes(root, result.folder)) {
+    ReadDerived(part, names);
+    std::ranges::move(part.Items("kernel"), std::back_inserter(kernels));
+  }
 
   result.flops = root.FindFormula("flops", names);
   result.bytes = root.FindFormula("bytes", names);
   result.requirements = root.Formulas("requires", names);
-  for (const TomlField& table : root.Items("argument")) {
+  for (const Field& table : root.Items("argument")) {
     ReadArgument(table, ArgumentOwner::kTemplate, names, result.arguments);
   }
   if (std::ranges::none_of(result.arguments, [](const ArgumentSpec& argument) {
@@ -156,8 +137,8 @@ Template ReadTemplateText(SourceFolder folder, const std::string& file, const st
   }
 
   if (const auto search = root.Find("search")) result.search = ReadSearch(*search);
-  ReadReference(root, parts.Kernels().size(), names, result);
-  for (const TomlField& table : parts.Kernels()) {
+  ReadReference(root, kernels.size(), names, result);
+  for (const Field& table : kernels) {
     table.where().Limit(result.kernels.size() + 1, kMaxKernels, "kernels");
     Kernel kernel = ReadKernel(table, KernelRole::kCandidate, names, result);
     if (std::ranges::count(result.kernels, kernel.name, &Kernel::name) > 0) {
@@ -169,13 +150,9 @@ Template ReadTemplateText(SourceFolder folder, const std::string& file, const st
   return result;
 }
 
-}  // namespace
-
-Template ReadManifest(SourceFolder folder, const std::string& file, const std::string& text,
-                      std::span<const Location> origins) {
+Template ReadManifest(SourceFolder folder, const std::string& file, const std::string& text) {
   const std::string name = folder.Display(file);
-  return WithinMemory(name,
-                      [&] { return ReadTemplateText(std::move(folder), file, text, origins); });
+  return WithinMemory(name, [&] { return ReadManifest(std::move(folder), ParseToml(text, name)); });
 }
 
 Template LoadTemplate(const std::string& name) {

@@ -4,7 +4,6 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +13,8 @@
 #include "warptune/internal/worker.pb.h"
 
 namespace warptune {
+
+class Field;
 
 // A manifest, checked and with its sources read. docs/templates.md describes each field.
 
@@ -106,10 +107,9 @@ struct Template : Outline {
 // InvalidInput, naming the file, the line and the field.
 Template LoadTemplate(const std::string& name);
 
-// Reads the text of a manifest. If that was generated, `origins` has the place that each of its
-// lines came from, and errors name those places.
-Template ReadManifest(SourceFolder folder, const std::string& file, const std::string& text,
-                      std::span<const Location> origins = {});
+// Reads a manifest from its text, or from a document that was translated from another format.
+Template ReadManifest(SourceFolder folder, const std::string& file, const std::string& text);
+Template ReadManifest(SourceFolder folder, const Field& root);
 
 // Digests what a kernel's timings and verdicts depend on. The reference's key must be set.
 std::string KernelKey(const Template& owner, const Kernel& kernel);

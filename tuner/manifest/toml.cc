@@ -1,8 +1,9 @@
-#include "tuner/manifest/toml_limits.h"
+#include "tuner/manifest/toml.h"
+
+#include <toml++/toml.h>
 
 #include <algorithm>
-
-#include "tuner/manifest/formula.h"
+#include <cmath>
 
 namespace warptune {
 namespace {
@@ -29,8 +30,7 @@ size_t EndOfTomlString(std::string_view text, size_t start) {
   return text.size();
 }
 
-}  // namespace
-
+// toml++ bounds neither its memory nor how far a dotted key makes it recurse, so this comes first.
 void CheckTomlLimits(std::string_view text, const std::string& file) {
   int brackets = 0, key_parts = 1, values = 0;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -69,6 +69,50 @@ void CheckTomlLimits(std::string_view text, const std::string& file) {
       default:
         break;
     }
+  }
+}
+
+DocumentNode FromToml(const toml::node& toml, const std::string& file) {
+  using Kind = DocumentNode::Kind;
+  const int line = std::max(1, static_cast<int>(toml.source().begin.line));
+  DocumentNode node(Kind::kDate);
+  if (const auto* table = toml.as_table()) {
+    Location{file, line}.Limit(table->size(), kMaxNames, "keys");
+    std::vector<std::pair<std::string_view, const toml::node*>> members;
+    for (const auto& [key, member] : *table) members.emplace_back(key.str(), &member);
+    std::ranges::stable_sort(members, [](const auto& a, const auto& b) {
+      return a.second->source().begin < b.second->source().begin;
+    });
+    node.kind = Kind::kTable;
+    for (const auto& [key, member] : members) node.Add(std::string(key), FromToml(*member, file));
+  } else if (const auto* array = toml.as_array()) {
+    node.kind = Kind::kArray;
+    for (const toml::node& item : *array) node.Add("", FromToml(item, file));
+  } else if (const auto* real = toml.as_floating_point()) {
+    node = std::isfinite(real->get()) ? Value(real->get()) : DocumentNode(Kind::kNumber);
+  } else if (const auto* integer = toml.as_integer()) {
+    node = Value(integer->get());
+  } else if (const auto* boolean = toml.as_boolean()) {
+    node = Value(boolean->get());
+  } else if (const auto* string = toml.as_string()) {
+    node = string->get();
+  }
+  node.line = line;
+  return node;
+}
+
+}  // namespace
+
+Field ParseToml(const std::string& text, const std::string& file) {
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    throw Location{file, 1}.Complain("the file is UTF-16; save it as UTF-8");
+  }
+  CheckTomlLimits(text, file);
+  try {
+    return {FromToml(toml::parse(text, std::string_view(file)), file), {file, 1}};
+  } catch (const toml::parse_error& error) {
+    throw Location{file, static_cast<int>(error.source().begin.line)}.Complain(
+        std::string(error.description()));
   }
 }
 
