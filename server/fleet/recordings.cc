@@ -65,11 +65,12 @@ size_t ImportRecordings(const Recordings& recordings, Store& store) {
 
 Recordings CollectRecordings(const std::string& template_name, Store& store) {
   Recordings recordings;
+  std::set<Subject> subjects;
   for (const auto& [key, context] : store.Contexts(template_name)) {
     if (context.emulated()) continue;  // Elsewhere, nothing would tell its times from real ones.
     Subject subject = SubjectOf(context);
     // Files that name no subject have to stay apart all the same.
-    if (std::ranges::count(recordings.parts, subject, &Recording::subject) > 0) {
+    if (!subjects.insert(subject).second) {
       subject.problem = Trim(subject.problem + " " + key.substr(0, 8));
     }
     recordings.parts.push_back({std::move(subject), LatestTrials(key, store)});

@@ -4,6 +4,7 @@ import csv
 import gzip
 import importlib.metadata
 import json
+import resource
 
 import pytest
 
@@ -46,9 +47,9 @@ SAME = {
     "csv from Windows": "\ufeff" + TABLE.replace("\n", "\r\n"),
     "csv with decimal commas": TABLE.replace(",", ";").replace(".", ","),
     "csv in UTF-16": TABLE.replace(",", "\t").encode("utf-16"),
-    "csv in big-endian UTF-16, with half a character": (
-        "\ufeffBlur \ud83d\n" + TABLE
-    ).encode("utf-16-be", "surrogatepass"),
+    "csv in big-endian UTF-16, with half a character": ("\ufeffBlur \ud83d\n" + TABLE).encode(
+        "utf-16-be", "surrogatepass"
+    ),
     "csv in two gzip members": gzip.compress(TABLE[:30].encode())
     + gzip.compress(TABLE[30:].encode()),
     "csv under a title that names a column": "Best time_ms\n" + TABLE,
@@ -153,6 +154,23 @@ def test_an_export_reads_back(warptune, tmp_path, name):
     warptune.env["WARPTUNE_HOME"] = str(tmp_path / "other")
     assert warptune.json("import", tmp_path / name)["added"] == 6
     assert exported(warptune, tmp_path) == before
+
+
+@pytest.mark.heavy
+def test_importing_and_exporting_take_linear_time(warptune, tmp_path):
+    def cpu_s(*args):
+        before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        warptune.run(*args)
+        return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+
+    def costs(count):
+        warptune.env["WARPTUNE_HOME"] = str(tmp_path / str(count))
+        rows = "".join(f"8,1,{size:0200}\n" for size in range(count))
+        file = write(tmp_path, "tile,time_ms,wt_problem\n" + rows)
+        return cpu_s("import", file), cpu_s("export", tmp_path / "out.csv")
+
+    for small_s, large_s in zip(costs(2_000), costs(16_000), strict=True):
+        assert large_s < 16 * max(small_s, 0.02)
 
 
 @pytest.mark.heavy
