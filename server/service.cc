@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "server/jobs/tuning_job.h"
+#include "server/lookup/buckets.h"
 #include "server/signature.h"
 #include "server/standings.h"
 
@@ -109,10 +110,10 @@ void Service::Watch(const v1::WatchRequest& request, const Watcher& watcher) {
 
 v1::ListMissesResponse Service::ListMisses(const v1::ListMissesRequest& request) {
   misses_.Flush();
+  std::vector<v1::Miss> misses = OpenMisses(request.template_name(), store_, catalog_);
+  if (request.one_per_bucket()) misses = OnePerBucket(misses, store_, catalog_);
   v1::ListMissesResponse response;
-  for (v1::Miss& miss : OpenMisses(request.template_name(), store_, catalog_)) {
-    *response.add_misses() = std::move(miss);
-  }
+  for (v1::Miss& miss : misses) *response.add_misses() = std::move(miss);
   return response;
 }
 

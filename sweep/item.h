@@ -9,7 +9,7 @@
 
 namespace warptune {
 
-// Ordering takes quadratic time, and at 30 s each, so many would keep a device busy for a week.
+// At 30 s each, so many would keep a device busy for a week.
 inline constexpr size_t kMaxSweepItems = 20'000;
 
 // One problem of a sweep, on no device in particular.

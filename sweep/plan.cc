@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <span>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -21,6 +22,9 @@ using State = SweepTask::State;
 constexpr double kAssumedTrialS = 1;
 constexpr double kAssumedRaceS = 3;
 
+// Ordering takes quadratic time, so a large family, which comes sorted by size, is cut into parts.
+constexpr size_t kMostOrderedTogether = 1000;
+
 // A daemon limits the rate of calls, and a plan makes many.
 v1::LookupResponse LookUpPatiently(const v1::LookupRequest& request, Api& api,
                                    const std::stop_token& stop) {
@@ -35,7 +39,7 @@ v1::LookupResponse LookUpPatiently(const v1::LookupRequest& request, Api& api,
 
 // Prim's order: next is the shape that is the closest to any before it. With none before it, the
 // first goes first, and that is the smallest, which is the quickest to search from nothing.
-void OrderFamily(std::vector<SweepTask> family, std::vector<SweepTask>& ordered) {
+void OrderFamily(std::span<SweepTask> family, std::vector<SweepTask>& ordered) {
   struct Waiting {
     SweepTask* task;
     LogShape shape;
@@ -128,10 +132,13 @@ SweepPlan PlanSweep(const std::vector<SweepItem>& items, const std::vector<v1::D
 
     std::set<std::string> seen;
     for (const SweepItem& item : items) {
-      ThrowIfStopped(stop);
       if (!item.device_key.empty() && item.device_key != key) continue;
       SweepTask task{.item = item, .device = device.id()};
-      LookUpTask(task, api, stop);
+      try {
+        if (!stop.stop_requested()) LookUpTask(task, api, stop);
+      } catch (const Error&) {
+        if (!stop.stop_requested()) throw;
+      }
       if (!task.result.has_context() ||
           seen.insert(item.request.query().template_name() + ContextKey(task.result.context()))
               .second) {
@@ -151,7 +158,12 @@ void OrderForWarmth(std::vector<SweepTask>& tasks) {
                      : ordered;
     list.push_back(std::move(task));
   }
-  for (auto& [name, family] : families) OrderFamily(std::move(family), ordered);
+  for (auto& [name, family] : families) {
+    for (size_t first = 0; first < family.size(); first += kMostOrderedTogether) {
+      const size_t count = std::min(kMostOrderedTogether, family.size() - first);
+      OrderFamily(std::span(family).subspan(first, count), ordered);
+    }
+  }
   tasks = std::move(ordered);
 }
 

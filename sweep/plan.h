@@ -33,6 +33,7 @@ using SweepPlan = std::vector<SweepQueue>;
 std::vector<v1::Device> ChooseDevices(const std::vector<std::string>& names, Api& api);
 
 // Finds out what is known, and what is invalid, and tunes nothing. Equal problems become one task.
+// After a stop, the remaining items are simply pending.
 SweepPlan PlanSweep(const std::vector<SweepItem>& items, const std::vector<v1::Device>& devices,
                     Api& api, const std::stop_token& stop);
 

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/text.h"
+#include "runtime/shape_distance.h"
 
 namespace warptune {
 namespace {
@@ -92,8 +93,10 @@ std::vector<SweepItem> Shard::Slice(const std::vector<SweepItem>& items) const {
 
 std::vector<SweepItem> Shard::Filter(std::vector<SweepItem> items) const {
   std::erase_if(items, [&](const SweepItem& item) {
-    const std::string digest = Digest(QueryIdentity(Portable(item.request.query())));
-    return std::stoll(digest.substr(0, 12), nullptr, 16) % count != index;
+    const v1::Query& query = item.request.query();
+    std::string bucket = QueryFamily(Portable(query));
+    for (const int part : LogShape(query.shape()).Bucket()) bucket += fmt::format(" {}", part);
+    return std::stoll(Digest(bucket).substr(0, 12), nullptr, 16) % count != index;
   });
   return items;
 }

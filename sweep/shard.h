@@ -24,7 +24,7 @@ struct Shard {
   // there are: not on their order, the host or what is known. Sizes differ by one at most.
   std::vector<SweepItem> Slice(const std::vector<SweepItem>& items) const;
 
-  // For a list that each shard sees differently: a problem's shard depends on that problem alone.
+  // For a list that each shard sees differently: a problem's shard depends on its bucket alone.
   std::vector<SweepItem> Filter(std::vector<SweepItem> items) const;
 };
 

@@ -48,7 +48,9 @@ std::vector<SweepItem> ListMissedItems(const std::string& template_name, Api& ap
   TemplateFinder templates(api, "");
   std::vector<SweepItem> items;
   std::set<std::string> unknown;
-  const v1::ListMissesResponse listed = api.ListMisses({});
+  v1::ListMissesRequest request;
+  request.set_one_per_bucket(true);
+  const v1::ListMissesResponse listed = api.ListMisses(request);
   for (const v1::Miss& miss : listed.misses()) {
     const std::string& name = miss.context().template_name();
     if (!template_name.empty() && Lower(template_name) != Lower(name)) continue;

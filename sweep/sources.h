@@ -22,7 +22,8 @@ std::vector<SweepItem> ReadShapeTable(std::string_view text, const std::string& 
                                       const v1::Query& defaults, TemplateFinder& templates,
                                       const SweepNotes& note);
 
-// What lookups asked for in vain, the most frequent first. With a `template_name`, only of that.
+// What lookups asked for in vain: one problem for each bucket of shapes that has no winner, the
+// most valuable first. With a `template_name`, only of that.
 std::vector<SweepItem> ListMissedItems(const std::string& template_name, Api& api,
                                        const SweepNotes& note);
 

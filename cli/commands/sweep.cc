@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <thread>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -13,6 +14,26 @@ namespace warptune {
 namespace {
 
 using TaskState = SweepTask::State;
+
+// Stops a sweep when it is interrupted, or when its time is up.
+class Deadline {
+ public:
+  // 0 seconds are no limit.
+  Deadline(double seconds, const std::stop_token& interrupt)
+      : timer_([seconds, this](const std::stop_token& ended) {
+          if (seconds > 0 && !AwaitStop(ended, std::chrono::duration<double>(seconds))) {
+            stop_.request_stop();
+          }
+        }),
+        on_interrupt_(interrupt, [this] { stop_.request_stop(); }) {}
+
+  std::stop_token token() const { return stop_.get_token(); }
+
+ private:
+  std::stop_source stop_;
+  std::jthread timer_;
+  std::stop_callback<std::function<void()>> on_interrupt_;
+};
 
 Shard ReadShard(const Invocation& call) {
   if (!call.Has("--shard")) return Shard::FromEnvironment(call.Integer("--shards", 1));
@@ -44,7 +65,8 @@ v1::TuneRequest ReadSweepLimits(const Invocation& call) {
   return limits;
 }
 
-SweepPlan PlanFromFlags(const Invocation& call, const Shard& shard, Api& api) {
+SweepPlan PlanFromFlags(const Invocation& call, const Shard& shard, Api& api,
+                        const std::stop_token& stop) {
   const bool misses = call.Has("--misses");
   if (misses == call.Has("FILE")) throw InvalidInput("give either a FILE or --misses");
   if (misses && (call.Has("--dtype") || call.Has("--option"))) {
@@ -63,8 +85,8 @@ SweepPlan PlanFromFlags(const Invocation& call, const Shard& shard, Api& api) {
   });
   if (elsewhere > 0) PrintNote(fmt::format("left out {} misses of other devices", elsewhere));
 
-  SweepPlan plan = PlanSweep(items, devices, api, call.interrupt());
-  // Misses keep their order, so that a sweep that is cut short has served the most lookups.
+  SweepPlan plan = PlanSweep(items, devices, api, stop);
+  // Misses keep their order, so that a sweep that is cut short has tuned what matters most.
   for (SweepQueue& queue : plan) {
     if (!misses) OrderForWarmth(queue.tasks);
   }
@@ -73,9 +95,11 @@ SweepPlan PlanFromFlags(const Invocation& call, const Shard& shard, Api& api) {
 
 int RunSweepCommand(const Invocation& call) {
   const Stopwatch watch;
+  const double deadline_s = call.Seconds("--deadline");
+  const Deadline deadline(call.Has("--dry-run") ? 0 : deadline_s, call.interrupt());
   const Shard shard = ReadShard(call);
   const std::unique_ptr<Api> api = OpenApi();
-  SweepPlan plan = PlanFromFlags(call, shard, *api);
+  SweepPlan plan = PlanFromFlags(call, shard, *api, deadline.token());
 
   std::vector<std::string> invalid;
   size_t count = 0;
@@ -92,7 +116,13 @@ int RunSweepCommand(const Invocation& call) {
   std::ranges::for_each(invalid, PrintNote);
   if (!call.Has("--dry-run")) {
     fmt::print(stderr, "{}\n", SweepSummary(plan, shard));
-    TunePlan(plan, *api, call.interrupt());
+    TunePlan(plan, *api, deadline.token());
+  }
+  const size_t left = CountTasks(plan, TaskState::kPending);
+  if (left > 0 && deadline.token().stop_requested() && !call.interrupt().stop_requested()) {
+    PrintNote(
+        fmt::format("the deadline has passed with {} of {} problems pending; run it again to go on",
+                    left, count));
   }
 
   Json fields = SweepJson(plan, shard);
@@ -114,8 +144,9 @@ Command SweepCommand() {
       "llama-3-8b.toml --dry-run",
       {
           {"FILE", "", "TOML with grids of shapes, or CSV with a shape in each row"},
-          {"--misses", "", "Tune what lookups asked for in vain instead", Parameter::kSwitch},
+          {"--misses", "", "Instead, tune one missed shape of each bucket", Parameter::kSwitch},
           {"--dry-run", "", "List the problems, and estimate the time", Parameter::kSwitch},
+          {"--deadline", "2h", "Stop the whole sweep after this long; a later run goes on"},
           kDevicesParameter,
           {"--shard", "I/N", "Take only part I of N (default: from Slurm or Kubernetes, else all)"},
           {"--shards", "N", "The number of parts, where the scheduler gives only I"},

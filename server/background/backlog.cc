@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "db/misses.h"
 #include "runtime/device.h"
+#include "server/lookup/buckets.h"
 #include "server/query.h"
 
 namespace warptune {
@@ -22,14 +23,6 @@ std::optional<v1::Query> QueryOn(const v1::Device& device, const v1::Miss& miss,
   auto query = QueryOf(miss, catalog.IsInstalled(miss.context().template_name()));
   if (query) query->set_device(device.id());
   return query;
-}
-
-std::string BucketOf(const v1::Context& context) {
-  std::string bucket = KeyButSizes(context);
-  for (const int part : LogShape(context.problem().shape()).Bucket()) {
-    bucket += fmt::format(" {}", part);
-  }
-  return bucket;
 }
 
 bool NeedsTuning(const v1::LookupResponse& response) {

@@ -58,14 +58,17 @@ uint64_t MissCounter::Flushes(const std::string& device_key) {
   return flushes_[device_key];
 }
 
+bool HasWinner(const std::string& context_key, const Template* source, Store& store) {
+  const Standings standings(store.Facts(context_key, FactKind::kRace | FactKind::kQuarantine));
+  const auto servable = [&](const auto& winner) { return !source || IsCurrent(*source, winner); };
+  return standings.Deciding(servable) != nullptr;
+}
+
 std::vector<v1::Miss> OpenMisses(const std::string& template_name, Store& store, Catalog& catalog) {
   std::vector<v1::Miss> open;
   for (auto& [key, miss] : ReadMisses(store.database(), MissedBy::kAnyNode)) {
     if (!template_name.empty() && miss.context().template_name() != template_name) continue;
-    const std::shared_ptr<const Template> source = TemplateOf(miss, catalog);
-    const Standings standings(store.Facts(key, FactKind::kRace | FactKind::kQuarantine));
-    const auto servable = [&](const auto& winner) { return !source || IsCurrent(*source, winner); };
-    if (standings.Deciding(servable) == nullptr) open.push_back(std::move(miss));
+    if (!HasWinner(key, TemplateOf(miss, catalog).get(), store)) open.push_back(std::move(miss));
   }
   std::ranges::stable_sort(open, std::greater(), &v1::Miss::count);
   return open;

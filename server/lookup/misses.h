@@ -35,6 +35,9 @@ class MissCounter {
 // Null if this node lacks it, as a hub may.
 std::shared_ptr<const Template> TemplateOf(const v1::Miss& miss, Catalog& catalog);
 
+// With a `source`, only a winner of its present kernels counts.
+bool HasWinner(const std::string& context_key, const Template* source, Store& store);
+
 // Every node's stored misses that still have no winner, the most frequent first: those of one
 // template, or all if the name is empty.
 std::vector<v1::Miss> OpenMisses(const std::string& template_name, Store& store, Catalog& catalog);

@@ -77,7 +77,7 @@ def test_a_killed_sweep_resumes(warptune, tmp_path, how):
 
 
 @pytest.mark.heavy
-def test_misses_are_tuned_the_most_frequent_first_and_on_their_own_device(warptune, tmp_path):
+def test_misses_are_tuned_the_most_valuable_first_and_on_their_own_device(warptune, tmp_path):
     template = write_template(tmp_path)
     for size in (8, 64, 64, 64, 16, 16):
         warptune.run("lookup", template, "--shape", size, *CPU)
@@ -92,3 +92,43 @@ def test_misses_are_tuned_the_most_frequent_first_and_on_their_own_device(warptu
     assert "1 misses of other devices" in warptune.run("sweep", "--misses", *CPU).stderr
     assert warptune.json("lookup", template, "--shape", 16, *CPU)["match"] == "exact"
     assert planned() == []
+
+
+def test_a_bucket_of_misses_is_tuned_once(warptune, tmp_path):
+    template = write_template(tmp_path)
+    # 1000 is the most valuable of its bucket, which together outweighs 4001 but not 9001.
+    for size in (1016, 1000, 1000, 520, 1024, 4001, 9001, 8, 8, 8):
+        warptune.run("lookup", template, "--shape", size, *CPU)
+    sweep = ("sweep", "--misses", *CPU, "--budget", 1)
+    report = warptune.json(*sweep)
+    assert list(statuses(report).items()) == [(f"N={n}", "tuned") for n in (9001, 1000, 4001, 8)]
+    assert len(warptune.json("misses")["misses"]) == 3
+    assert warptune.json(*sweep)["count"] == 0
+
+
+def test_a_miss_is_worth_the_work_that_its_template_counts(warptune):
+    # One row of A moves nearly as many bytes as 16 do, and is asked for twice.
+    for shape in ["1x4096x4096"] * 2 + ["16x4096x4096"] + ["64x64x64"] * 3:
+        warptune.run("lookup", "gemm", "--shape", shape, *CPU)
+    planned = statuses(warptune.json("sweep", "--misses", *CPU, "--dry-run"))
+    assert [problem.split(",")[2] for problem in planned] == ["M=1", "M=16", "M=64"]
+
+
+@pytest.mark.parametrize("through_daemon", [False, True])
+def test_a_deadline_ends_a_sweep_and_the_next_goes_on(warptune, tmp_path, through_daemon):
+    (tmp_path / "hang").touch()
+    body = f'while (n == 16 && access("{tmp_path}/hang", F_OK) == 0) usleep(1000);'
+    if through_daemon:
+        warptune.serve()
+    args = ("sweep", write_sweep(tmp_path, [8], body, top=LIBC), *CPU, "--timeout", "1h")
+    assert warptune.json(*args, "--deadline", "1h")["tuned"] == 1
+    write_sweep(tmp_path, [8, 16, 32], body, top=LIBC)
+
+    cut = warptune.run(*args, "--deadline", "3s", "--json")
+    assert "the deadline has passed with 2 of 3 problems pending" in cut.stderr
+    report = json.loads(cut.stdout)
+    assert statuses(report) == {"N=8": "known", "N=16": "pending", "N=32": "pending"}
+    assert 3 <= report["elapsed_s"] < 13
+
+    (tmp_path / "hang").unlink()
+    assert statuses(warptune.json(*args)) == {"N=8": "known", "N=16": "tuned", "N=32": "tuned"}
