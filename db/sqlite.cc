@@ -17,6 +17,8 @@ using SteadyClock = std::chrono::steady_clock;
 // Checking this much takes about a tenth of a second.
 constexpr uintmax_t kMostCheckedBytes = 32 << 20;
 
+constexpr int kPagesBetweenCheckpoints = 1000;
+
 constexpr const char* kAdviceOnDamage =
     "It was left as it is; restore a backup, or move it away to start afresh";
 
@@ -117,9 +119,14 @@ void Connection::Open(const fs::path& file) {
     static_cast<Connection*>(self)->ShowSignOfLife();
     return 0;
   };
+  const auto committed = [](void* self, sqlite3*, const char*, int log_pages) {
+    if (log_pages >= kPagesBetweenCheckpoints) static_cast<Connection*>(self)->Checkpoint();
+    return SQLITE_OK;
+  };
   constexpr int kStepsBetweenSigns = 10'000;
   sqlite3_busy_handler(handle, await, this);
   sqlite3_progress_handler(handle, kStepsBetweenSigns, show, this);
+  sqlite3_wal_hook(handle, committed, this);  // in place of SQLite's own checkpoints
   // Closing copies the log into the file, which this one has yet to read.
   sqlite3_db_config(handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
   Execute(
@@ -131,7 +138,19 @@ Connection::~Connection() {
                     nullptr);
 }
 
-// The sign is the time of the log's last change.
+// Before 3.51.3, SQLite can lose commits if a writer starts the log afresh while a checkpoint
+// begins (its "WAL-reset bug"). So a second connection holds the write lock, which binds every
+// thread and process. A FULL checkpoint would take that lock itself, but goes on without it if it
+// is busy. The checkpoint on closing is safe, as it runs only if no other connection is open.
+void Connection::Checkpoint() noexcept try {
+  health_->RequireInPlace();
+  Connection other(path_, health_, /*patience=*/{});
+  const Transaction write_lock(other);
+  sqlite3_wal_checkpoint(handle_.get(), "main");
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the log still has every commit.
+}
+
+// The sign is the time of the last change to the log, or during a checkpoint to the file.
 void Connection::ShowSignOfLife() {
   if (sqlite3_txn_state(handle_.get(), "main") != SQLITE_TXN_WRITE) return;
   if (SteadyClock::now() - shown_at_ < patience_ / 20) return;
@@ -141,7 +160,8 @@ void Connection::ShowSignOfLife() {
 
 bool Connection::AwaitWriter(int calls_so_far) {
   std::error_code missing;
-  const fs::file_time_type sign = fs::last_write_time(LogOf(path_), missing);
+  const fs::file_time_type sign =
+      std::max(fs::last_write_time(LogOf(path_), missing), fs::last_write_time(path_, missing));
   if (std::exchange(seen_, sign) != sign || calls_so_far == 0) seen_at_ = SteadyClock::now();
   if (SteadyClock::now() - seen_at_ > patience_) return false;
   sqlite3_sleep(std::min(1 + calls_so_far, 20));

@@ -128,6 +128,11 @@ class Connection {
   // other.
   void UseWriteAheadLog();
 
+  // Copies the log into the file, as far as readers allow, and keeps all writers out meanwhile. If
+  // one is at work or the copy fails, it is left to a later commit: each calls this once the log is
+  // long. No other checkpoint is safe.
+  void Checkpoint() noexcept;
+
   // Throws if the file is damaged. The first call reads all of it, unless it is large.
   void RequireWritable();
 

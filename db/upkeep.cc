@@ -100,7 +100,8 @@ void Compact(Database& database) {
   const Database::PooledConnection connection = database.Borrow();
   if (connection->QueryInteger("SELECT 4 * freelist_count > page_count"
                                " FROM pragma_freelist_count, pragma_page_count") != 0) {
-    connection->Execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)");
+    connection->Execute("VACUUM");
+    connection->Checkpoint();
   }
 }
 
