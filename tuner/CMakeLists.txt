@@ -10,9 +10,9 @@ add_library(warptune_model STATIC
 target_compile_options(warptune_model PRIVATE -O2 -ffp-contract=off -fno-math-errno)
 
 warptune_library(search
-  SOURCES search/constraint_filter.cc search/declared_default.cc search/kernel_space.cc
-          search/listing.cc search/priors.cc search/replay.cc search/resources.cc search/space.cc
-          search/strategy.cc
+  SOURCES search/config_space.cc search/constraint_filter.cc search/declared_default.cc
+          search/kernel_space.cc search/listing.cc search/priors.cc search/replay.cc
+          search/resources.cc search/space.cc search/strategy.cc
   USES warptune_manifest warptune_model)
 if(WARPTUNE_PRECOMPILE)
   # Unoptimised, walking a large space takes ten times as long.

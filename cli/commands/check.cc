@@ -42,7 +42,7 @@ class Checker {
       if (!failed_.contains(point)) by_kernel[point.kernel].push_back(point);
     }
     for (const auto& [kernel, own] : by_kernel) {
-      size_t count = space_.kernels()[kernel].kernel().vouched ? 0 : kRaggedNeighbours;
+      size_t count = space_.kernel(kernel).vouched ? 0 : kRaggedNeighbours;
       if (call_.Has("--neighbours")) count = call_.Integer("--neighbours", 0);
       if (count == 0) continue;
       for (const Problem& neighbour : RaggedNeighbours(space_, own.front(), count)) {

@@ -89,7 +89,7 @@ int RunSpace(const Invocation& call) {
     for (const char* flag : {"--shape", "--option"}) {
       if (call.Has(flag)) throw InvalidInput("{}: a T1 file states its whole problem itself", flag);
     }
-    const Kernel kernel = ReadT1Space(query.template_name());
+    const SpaceSpec kernel = ReadT1Space(query.template_name());
     const Scope nothing;
     PrintSpace({KernelSpace(kernel, nothing)}, call);
     return 0;

@@ -4,6 +4,7 @@
 
 #include "db/store.h"
 #include "tuner/search/priors.h"
+#include "tuner/search/space.h"
 
 namespace warptune {
 

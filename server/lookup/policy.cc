@@ -150,7 +150,7 @@ void Chooser::AddNextNeighbour() {
 
 Contender Chooser::NewDefault(const Point& point) const {
   Contender usual = NewContender(LookupResponse::DEFAULT, space_.ToCandidate(point));
-  const Kernel& kernel = space_.kernels()[point.kernel].kernel();
+  const Kernel& kernel = space_.kernel(point.kernel);
   v1::Precedence& precedence = *usual.response.mutable_precedence();
   precedence.set_kernel_index(&kernel - problem_.source().kernels.data());
   if (kernel.default_when) {

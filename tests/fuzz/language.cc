@@ -6,7 +6,7 @@
 #include "tests/fuzz/target.h"
 #include "tuner/manifest/problem.h"
 #include "tuner/manifest/real_code.h"
-#include "tuner/search/kernel_space.h"
+#include "tuner/search/space.h"
 
 namespace warptune::fuzz {
 namespace {

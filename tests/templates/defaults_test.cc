@@ -89,7 +89,7 @@ class GemmDefaults : public testing::Test {
     const Point point = space.Default().value();
     const KernelSpace& chosen = space.kernels()[point.kernel];
     EXPECT_EQ(chosen.kernel().name, kernel);
-    const auto& derived = chosen.kernel().derived;
+    const auto& derived = space.kernel(point.kernel).derived;
     const auto term = std::ranges::find(derived, name, &Derived::name);
     if (term != derived.end()) return term->formula.EvaluateInteger(chosen.Bind(point.digits));
     return space.ToCandidate(point).config().at(name).int_value();

@@ -35,8 +35,7 @@ class Planner {
     for (const auto& [name, value] : all_.entries()) known_.Set(name, value);
   }
 
-  Planned Run() && {
-    const Kernel& kernel = space_.kernel();
+  Planned Run(const Kernel& kernel) && {
     plan_.set_alignment(problem_.spec().alignment());
     for (const std::string& name : kernel.specialize) {
       known_.Set(name, Fix({NameExpr(name), name, kernel.where}));
@@ -52,7 +51,7 @@ class Planner {
     for (const StepSpec& step : kernel.steps) AddStep(step);
 
     const std::string& backend = problem_.device().backend();
-    Recipe recipe{.before = Preamble(problem_, space_, plan_, known_),
+    Recipe recipe{.before = Preamble(problem_, kernel, space_, plan_, known_),
                   .after = Postamble(GetBackend(backend), plan_),
                   .sources = WithoutIdleUnrolls(kernel, known_)};
     if (kernel.flags.contains(backend)) recipe.flags = kernel.flags.at(backend);
@@ -172,7 +171,7 @@ Recipe HeaderRecipe(const v1::Device& device, const std::string& header) {
 }  // namespace
 
 Planned PlanPoint(const Space& space, const Point& point) {
-  return Planner(space.problem(), space.kernels()[point.kernel], point.digits).Run();
+  return Planner(space.problem(), space.kernels()[point.kernel], point.digits).Run(space.kernel(point.kernel));
 }
 
 Planned PlanReference(const Problem& problem) {
@@ -182,7 +181,8 @@ Planned PlanReference(const Problem& problem) {
     if (!point) throw problem.source().reference.where.Complain("there is none for this problem");
     return PlanPoint(space, *point);
   }
-  return Planner(problem, KernelSpace(problem.source().reference, problem.scope()), {}).Run();
+  const Kernel& reference = problem.source().reference;
+  return Planner(problem, KernelSpace(reference, problem.scope()), {}).Run(reference);
 }
 
 Recipe HoldRecipe(const v1::Device& device) { return HeaderRecipe(device, "warptune/hold.cuh"); }

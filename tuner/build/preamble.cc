@@ -58,9 +58,8 @@ std::string ParameterType(const v1::Argument& argument) {
 
 }  // namespace
 
-std::string Preamble(const Problem& problem, const KernelSpace& space, const v1::LaunchPlan& plan,
+std::string Preamble(const Problem& problem, const Kernel& kernel, const KernelSpace& space, const v1::LaunchPlan& plan,
                      const Scope& known) {
-  const Kernel& kernel = space.kernel();
   std::string text;
   for (const std::string& backend : BackendNames()) {
     text += Define("WT_" + Upper(backend), Value(backend == problem.device().backend()));

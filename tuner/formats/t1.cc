@@ -148,7 +148,7 @@ bool IsT1File(const std::string& name) {
   return Lower(name).ends_with(".json") || Trim(TextFile::Read(name).text).starts_with('{');
 }
 
-Kernel ReadT1Space(const fs::path& file) {
+SpaceSpec ReadT1Space(const fs::path& file) {
   return WithinMemory(file, [&] { return T1Space(ParseT1(file)).ToKernel(); });
 }
 

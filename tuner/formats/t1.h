@@ -14,7 +14,7 @@ namespace warptune {
 bool IsT1File(const std::string& name);
 
 // Only the parameters and the constraints, so it needs no source, and refuses no language.
-Kernel ReadT1Space(const fs::path& file);
+SpaceSpec ReadT1Space(const fs::path& file);
 
 // For a manifest in `destination`, a folder.
 Translation TranslateT1(const fs::path& file, const fs::path& destination);

@@ -83,8 +83,8 @@ const T1Space::Parameter* T1Space::Find(const std::string& name) const {
   return found == parameters.end() ? nullptr : &*found;
 }
 
-Kernel T1Space::ToKernel() const {
-  Kernel kernel{.name = "the kernel", .constraints = conditions, .where = where};
+SpaceSpec T1Space::ToKernel() const {
+  SpaceSpec kernel{.name = "the kernel", .constraints = conditions, .where = where};
   for (const Parameter& parameter : parameters) {
     const Value values(parameter.values);
     kernel.parameters.push_back(

@@ -22,8 +22,7 @@ struct T1Space {
 
   const Parameter* Find(const std::string& name) const;
 
-  // With parameters and constraints, and nothing else.
-  Kernel ToKernel() const;
+  SpaceSpec ToKernel() const;
 
   // Gives a [[kernel]] its parameters, defaults and constraints.
   void AddTo(DocumentNode& kernel, Translation& translation) const;

@@ -169,16 +169,17 @@ Kernel ReadKernel(const Field& table, KernelRole role, Vocabulary names, Templat
   table.AllowOnly(Split(
       fmt::format("{} {} step {}", kBuildKeys, kLaunchKeys, is_reference ? "" : kSearchKeys), " "));
 
-  Kernel kernel{.name = is_reference ? "reference" : table.Require("name").Identifier(),
-                .sources = ReadSources(table, owner),
-                .backends = ReadChoices(table, "backends", BackendNames()),
-                .dtypes = ReadDTypes(table),
-                .requirements = table.Formulas("requires", names),
-                .default_when = table.FindFormula("default_when", names),
-                .specialize = ReadChoices(table, "specialize", owner.shape),
-                .flags = ReadFlags(table),
-                .arguments = owner.arguments,
-                .where = table.where()};
+  Kernel kernel;
+  kernel.name = is_reference ? "reference" : table.Require("name").Identifier();
+  kernel.where = table.where();
+  kernel.sources = ReadSources(table, owner);
+  kernel.backends = ReadChoices(table, "backends", BackendNames());
+  kernel.dtypes = ReadDTypes(table);
+  kernel.requirements = table.Formulas("requires", names);
+  kernel.default_when = table.FindFormula("default_when", names);
+  kernel.specialize = ReadChoices(table, "specialize", owner.shape);
+  kernel.flags = ReadFlags(table);
+  kernel.arguments = owner.arguments;
   if (const auto field = table.Find("deterministic")) kernel.deterministic = field->Boolean();
   kernel.vouched = owner.vouched;
   if (const auto field = table.Find("vouched")) kernel.vouched = field->Boolean();

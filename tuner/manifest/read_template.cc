@@ -88,7 +88,8 @@ void ReadReference(const Field& root, size_t kernels, const Vocabulary& names, T
   if (kernels > 1) {
     throw reference.where().Complain("several kernels need a reference of their own");
   }
-  result.reference = {.key = "default", .where = reference.where()};
+  result.reference.key = "default";
+  result.reference.where = reference.where();
   result.reference.where.field = "the default configuration, which is the reference";
   result.reference_is_default = true;
   result.notes.emplace_back(

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "runtime/outline.h"
-#include "tuner/manifest/formula.h"
 #include "tuner/manifest/sources.h"
+#include "tuner/manifest/space_spec.h"
 #include "warptune/internal/worker.pb.h"
 
 namespace warptune {
@@ -51,34 +51,18 @@ struct StepSpec {
   Location where;
 };
 
-struct ParameterSpec {
-  std::string name;
-  Formula values;
-  std::optional<Formula> default_value;  // one value, or a list to choose from
-};
-
-struct Derived {
-  std::string name;
-  Formula formula;
-};
-
-struct Kernel {
-  std::string name;
-  std::string key;  // of all that its results depend on; the value lists are no part of it
+// A space, and how to build and launch each of its configurations.
+struct Kernel : SpaceSpec {
   std::shared_ptr<const Snapshot> sources;
   std::vector<std::string> backends, dtypes;  // empty means all
-  std::vector<Formula> requirements, constraints;
-  std::vector<ParameterSpec> parameters;
-  std::optional<Formula> default_when;
+  std::vector<Formula> requirements;
   std::vector<Derived> derived;
-  std::vector<Derived> default_cost;  // terms that see those before them; the last is the cost
   std::vector<std::string> specialize, unroll_factors;
   bool deterministic = true;
   bool vouched = false;  // right at every shape, by its author's word; no part of the key
   std::map<std::string, std::vector<std::string>> flags;  // by backend
   std::vector<ArgumentSpec> arguments;                    // the template's, then its own
   std::vector<StepSpec> steps;
-  Location where;
 };
 
 // Each is empty or 0 if the manifest leaves it open.

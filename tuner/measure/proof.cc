@@ -15,7 +15,7 @@ class Reshaper {
         candidate_(space.ToCandidate(point)),
         plan_(PlanPoint(space, point).plan),
         classes_(candidate_, plan_, shape_,
-                 SourceTiles(*space.kernels()[point.kernel].kernel().sources)) {}
+                 SourceTiles(*space.kernel(point.kernel).sources)) {}
 
   std::vector<Problem> ToProve() const {
     std::vector<Problem> problems;

@@ -96,7 +96,7 @@ inline double ConstraintFilter::Apply(Op op, double a, double b, double c) {
 
 ConstraintFilter::ConstraintFilter(const KernelSpace& space, size_t constraints)
     : space_(space), levels_(space.values().size() + 1) {
-  const Kernel& kernel = space.kernel();
+  const SpaceSpec& kernel = space.kernel();
   Scope fixed(&space.scope());
   for (size_t i = 0; i < kernel.parameters.size(); ++i) {
     if (space.values()[i].size() == 1) fixed.Set(kernel.parameters[i].name, space.values()[i][0]);

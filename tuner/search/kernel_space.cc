@@ -77,7 +77,7 @@ struct SpaceWalk {
 
 }  // namespace
 
-KernelSpace::KernelSpace(const Kernel& kernel, const Scope& scope)
+KernelSpace::KernelSpace(const SpaceSpec& kernel, const Scope& scope)
     : kernel_(&kernel), scope_(&scope) {
   size_t count = 0;
   for (const ParameterSpec& parameter : kernel.parameters) {
@@ -204,7 +204,7 @@ Count KernelSpace::CountLegal() const {
 
 Count KernelSpace::CountPart(const std::vector<size_t>& parameters,
                              const std::vector<size_t>& constraints) const {
-  Kernel kernel{.parameters = kernel_->parameters};
+  SpaceSpec kernel{.parameters = kernel_->parameters};
   for (const size_t i : constraints) kernel.constraints.push_back(kernel_->constraints[i]);
   KernelSpace part = *this;
   part.kernel_ = &kernel;

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "tuner/manifest/template.h"
+#include "tuner/manifest/space_spec.h"
 #include "tuner/search/domain.h"
 
 namespace warptune {
@@ -21,9 +21,9 @@ class KernelSpace {
  public:
   using Digits = std::vector<uint32_t>;
 
-  KernelSpace(const Kernel& kernel, const Scope& scope);
+  KernelSpace(const SpaceSpec& kernel, const Scope& scope);
 
-  const Kernel& kernel() const { return *kernel_; }
+  const SpaceSpec& kernel() const { return *kernel_; }
   const Scope& scope() const { return *scope_; }
   const std::vector<Value::List>& values() const { return values_; }  // for each parameter
 
@@ -37,7 +37,7 @@ class KernelSpace {
   // evaluated is an error only if no other is broken, so one can guard another.
   const Formula* Broken(const Digits& digits) const;
 
-  // The cheapest legal configuration among those that the manifest's `default` offers, or else the
+  // The cheapest legal configuration among those that the parameters' defaults offer, or else the
   // first of them. `fixed` gives some parameters their digits, and the rest are chosen to suit.
   Digits DeclaredDefault(const std::map<size_t, uint32_t>& fixed = {}) const;
 
@@ -65,7 +65,7 @@ class KernelSpace {
   Count CountPart(const std::vector<size_t>& parameters,
                   const std::vector<size_t>& constraints) const;
 
-  const Kernel* kernel_;
+  const SpaceSpec* kernel_;
   const Scope* scope_;
   std::vector<Value::List> values_;
 };

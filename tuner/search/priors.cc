@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "expr/setting.h"
 
 namespace warptune {
 namespace {
@@ -35,7 +36,7 @@ std::string_view BackendNameOf(const v1::Context& context) {
 
 }  // namespace
 
-std::vector<Legend> LegendsOf(const Space& space) {
+std::vector<Legend> LegendsOf(const ConfigSpace& space) {
   std::vector<Legend> legends;
   for (const KernelSpace& each : space.kernels()) {
     legends.push_back({each.kernel().name, NamesOf(each.kernel().parameters), each.values(),

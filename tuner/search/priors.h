@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "tuner/search/prior_model.h"
-#include "tuner/search/space.h"
+#include "tuner/search/config_space.h"
 
 namespace warptune {
 
@@ -16,7 +16,7 @@ struct Legend {
   std::vector<uint32_t> defaults;  // what stands for a parameter that a trial lacks
 };
 
-std::vector<Legend> LegendsOf(const Space& space);
+std::vector<Legend> LegendsOf(const ConfigSpace& space);
 
 // The trials whose values the legends list, as points. A trial belongs to the kernel of its name,
 // or, if either has no name, to the first kernel whose every varying parameter it sets.

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "tuner/manifest/problem.h"
+#include "base/error.h"
+#include "expr/setting.h"
 #include "tuner/search/model_search.h"
 
 namespace warptune {

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tuner/manifest/formula.h"
+
+namespace warptune {
+
+struct ParameterSpec {
+  std::string name;
+  Formula values;
+  std::optional<Formula> default_value;  // one value, or a list to choose from
+};
+
+struct Derived {
+  std::string name;
+  Formula formula;
+};
+
+// What can be chosen of one kernel. It says nothing of how the kernel is built or launched, so it
+// need not come from a manifest.
+struct SpaceSpec {
+  std::string name;
+  std::string key;  // of all that its results depend on; the value lists are no part of it
+  std::vector<ParameterSpec> parameters;
+  std::vector<Formula> constraints;
+  std::optional<Formula> default_when;
+  std::vector<Derived> default_cost;  // terms that see those before them; the last is the cost
+  Location where;
+};
+
+}  // namespace warptune
