@@ -9,6 +9,8 @@
 #include "bench/lookup/gemm_queries.h"
 #include "server/service.h"
 #include "tuner/measure/race.h"
+#include "tuner/measure/template_evaluator.h"
+#include "tuner/measure/tune.h"
 
 namespace warptune::bench {
 namespace {
@@ -51,15 +53,10 @@ class Study {
     const Space space(problem);
     const Point winner = *space.Find(LookUp(sizes).candidate());
     const Point borrowed = *space.Find(answer), usual = *space.Default();
-    BuildStream builds(build_system_.pool, space, kDefaultCompileTimeoutS);
-    for (const Point& point : std::set{winner, borrowed, usual}) builds.Add(point);
-    Lineup lineup;
-    while (builds.pending() > 0) {
-      if (auto built = builds.Next({})) lineup.entrants.push_back(std::move(*built));
-    }
-    WorkerRunner runner(problem, build_system_.pool, Timeouts(problem.device()), [] {}, {});
+    const std::set distinct{winner, borrowed, usual};
+    TemplateEvaluator evaluator(space, build_system_.pool, WithDefaults({}, space), [] {}, {});
     const v1::Race race = RunRace(
-        space, runner, lineup,
+        space, evaluator, {distinct.begin(), distinct.end()}, std::nullopt,
         [](const Point&, const v1::Failure& failure) { throw Failed("{}", failure.message()); });
     std::map<Point, double> time_us;
     for (const auto& entrant : race.entrants()) {

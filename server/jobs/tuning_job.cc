@@ -15,23 +15,6 @@
 namespace warptune {
 namespace {
 
-// The manifest's [search] stands in for what the request leaves open.
-v1::TuneRequest WithTemplatesSearch(v1::TuneRequest request, const Space& space) {
-  const SearchSpec& search = space.problem().source().search;
-  if (request.strategy().empty()) request.set_strategy(search.strategy);
-  if (request.budget() != 0 || request.time_s() != 0) return request;
-  request.set_time_s(search.time_s);
-  double budget = search.budget;
-  if (search.fraction > 0) {
-    double share = 0;
-    for (const KernelSpace& each : space.kernels())
-      share += search.fraction * each.CountLegal().value;
-    budget = budget == 0 ? share : std::min(budget, share);
-  }
-  request.set_budget(std::min<double>(std::ceil(budget), INT32_MAX));
-  return request;
-}
-
 // The race that decided the problem on this device most lately, with any toolchain or source.
 std::optional<v1::Race> LatestRace(const v1::Context& here, Store& store, Lookups& lookups) {
   std::optional<v1::Race> race;
@@ -74,7 +57,7 @@ TuningJob::TuningJob(Problem problem, const v1::TuneRequest& request)
     : problem_(std::move(problem)),
       space_(problem_),
       domain_(space_.ToDomain()),
-      request_(WithDefaults(WithTemplatesSearch(request, space_), problem_.device())) {
+      request_(WithDefaults(request, space_)) {
   ParseStrategy(request_.strategy(), *domain_);
   request_.clear_query();
   Validate(space_);
@@ -101,7 +84,7 @@ v1::Job TuningJob::Describe() const {
 Hints TuningJob::GatherHints(Store& store, const BinaryCache& cache) const {
   Hints hints;
   if (ParseStrategy(request_.strategy(), *domain_) != StrategyKind::kAuto) return hints;
-  if (BackendOf(problem_.device()).is_host) hints.hunch = Hunch::kMiddleValues;
+  if (BackendOf(problem_.device()).is_host) hints.preference = ValuePreference::kMiddleValues;
   if (!request_.no_priors()) hints.priors = RecallPriors(space_, store);
   // A repeatable search cannot depend on what happens to be in the cache.
   if (request_.has_seed()) return hints;

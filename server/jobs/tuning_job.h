@@ -6,7 +6,7 @@
 #include "db/store.h"
 #include "server/jobs/job_queue.h"
 #include "server/lookup/lookup.h"
-#include "tuner/measure/session.h"
+#include "tuner/measure/tune.h"
 
 namespace warptune {
 

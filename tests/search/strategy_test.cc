@@ -134,19 +134,19 @@ TEST(StrategyTest, APriorSavesTrialsAndAMisleadingOneCostsFew) {
   EXPECT_LT(MeanBest("auto", Cube(16), Bowl, 50, {{PriorFrom(opposite)}}), 103);
 }
 
-TEST(StrategyTest, OpensAsItsHunchSays) {
+TEST(StrategyTest, OpensWithPreferredValues) {
   const auto domain = std::make_shared<ListedDomain>(std::vector(1, Axes(2, {1, 3, 5, 6, 8})));
   for (uint32_t i = 0; i < 25; ++i) domain->Add(0, {i / 5, i % 5});
-  const auto count_ends = [&](Hunch hunch) {
-    const auto strategy = MakeModelSearch(domain, 0, {.hunch = hunch});
+  const auto count_ends = [&](ValuePreference preference) {
+    const auto strategy = MakeModelSearch(domain, 0, {.preference = preference});
     std::ptrdiff_t ends = 0;
     for (int i = 0; i < 4; ++i) {
       ends += std::ranges::count_if(strategy->Suggest()->digits, [](auto d) { return d % 4 == 0; });
     }
     return ends;
   };
-  EXPECT_EQ(count_ends(Hunch::kPowersOfTwo), 8);
-  EXPECT_EQ(count_ends(Hunch::kMiddleValues), 0);
+  EXPECT_EQ(count_ends(ValuePreference::kPowersOfTwo), 8);
+  EXPECT_EQ(count_ends(ValuePreference::kMiddleValues), 0);
 }
 
 TEST(StrategyTest, PrefersWhatIsCompiled) {

@@ -171,7 +171,8 @@ Recipe HeaderRecipe(const v1::Device& device, const std::string& header) {
 }  // namespace
 
 Planned PlanPoint(const Space& space, const Point& point) {
-  return Planner(space.problem(), space.kernels()[point.kernel], point.digits).Run(space.kernel(point.kernel));
+  return Planner(space.problem(), space.kernels()[point.kernel], point.digits)
+      .Run(space.kernel(point.kernel));
 }
 
 Planned PlanReference(const Problem& problem) {

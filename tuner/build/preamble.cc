@@ -58,8 +58,8 @@ std::string ParameterType(const v1::Argument& argument) {
 
 }  // namespace
 
-std::string Preamble(const Problem& problem, const Kernel& kernel, const KernelSpace& space, const v1::LaunchPlan& plan,
-                     const Scope& known) {
+std::string Preamble(const Problem& problem, const Kernel& kernel, const KernelSpace& space,
+                     const v1::LaunchPlan& plan, const Scope& known) {
   std::string text;
   for (const std::string& backend : BackendNames()) {
     text += Define("WT_" + Upper(backend), Value(backend == problem.device().backend()));

@@ -9,8 +9,8 @@ namespace warptune {
 
 // The text that a build puts before a kernel's source: the prelude, the types and the macros.
 // `known` holds what is fixed at compile time. Only numbers and checked names get into the text.
-std::string Preamble(const Problem& problem, const Kernel& kernel, const KernelSpace& space, const v1::LaunchPlan& plan,
-                     const Scope& known);
+std::string Preamble(const Problem& problem, const Kernel& kernel, const KernelSpace& space,
+                     const v1::LaunchPlan& plan, const Scope& known);
 
 // The text after it: a check of each entry's parameters, and on the CPU the launcher.
 std::string Postamble(const Backend& backend, const v1::LaunchPlan& plan);

@@ -14,8 +14,7 @@ class Reshaper {
       : problem_(space.problem()),
         candidate_(space.ToCandidate(point)),
         plan_(PlanPoint(space, point).plan),
-        classes_(candidate_, plan_, shape_,
-                 SourceTiles(*space.kernel(point.kernel).sources)) {}
+        classes_(candidate_, plan_, shape_, SourceTiles(*space.kernel(point.kernel).sources)) {}
 
   std::vector<Problem> ToProve() const {
     std::vector<Problem> problems;

@@ -15,102 +15,96 @@ constexpr double kRaceS = 3;
 // Disturbed rounds are run again, this many at most, and are left out if enough others remain.
 constexpr int kSpareRounds = 24;
 
-struct Runner {
-  const BuiltPoint* built;
-  Laps laps;
-  v1::Timing marks;  // how many samples were disturbed, over all laps
+struct Entrant {
+  Point point;
+  std::vector<v1::Timing> laps = {};  // one for each round
   bool failed = false;
-  std::vector<bool> disturbed;  // for each lap
 
-  void AddLap(const v1::Timing& lap) {
-    laps.times_us.push_back(lap.median_us());
-    disturbed.push_back(IsDisturbed(lap));
-    marks.set_throttled_samples(marks.throttled_samples() + lap.throttled_samples());
-    marks.set_contended_samples(marks.contended_samples() + lap.contended_samples());
+  // Those of the clean rounds. If they are too few, those of all rounds, where its own clean laps
+  // stand in for the others.
+  std::vector<double> CountedTimes(const std::vector<int>& clean_rounds) const {
+    std::vector<double> counted_us, clean_us;
+    if (std::ssize(clean_rounds) >= kMinRounds) {
+      for (const int round : clean_rounds) counted_us.push_back(laps[round].median_us());
+      return counted_us;
+    }
+    for (const v1::Timing& lap : laps) {
+      if (!IsDisturbed(lap)) clean_us.push_back(lap.median_us());
+    }
+    for (const v1::Timing& lap : laps) {
+      const bool replaced = IsDisturbed(lap) && !clean_us.empty();
+      counted_us.push_back(replaced ? Summarize(clean_us).median_us() : lap.median_us());
+    }
+    return counted_us;
   }
 
-  void KeepOnly(const std::vector<int>& rounds) {
-    const std::vector<double> all_us = std::exchange(laps.times_us, {});
-    for (const int round : rounds) laps.times_us.push_back(all_us[round]);
-  }
-
-  // Lets its clean laps, if it has any, stand in for the others.
-  void PatchDisturbedLaps() {
-    std::vector<double> clean_us;
-    for (size_t lap = 0; lap < disturbed.size(); ++lap) {
-      if (!disturbed[lap]) clean_us.push_back(laps.times_us[lap]);
+  // Of those times, marked with the disturbed samples of all its laps.
+  v1::Timing Summary(const std::vector<double>& counted_us) const {
+    v1::Timing timing = Summarize(counted_us);
+    for (const v1::Timing& lap : laps) {
+      timing.set_throttled_samples(timing.throttled_samples() + lap.throttled_samples());
+      timing.set_contended_samples(timing.contended_samples() + lap.contended_samples());
     }
-    for (size_t lap = 0; lap < disturbed.size() && !clean_us.empty(); ++lap) {
-      if (disturbed[lap]) laps.times_us[lap] = Summarize(clean_us).median_us();
-    }
+    return timing;
   }
 };
 
-std::optional<size_t> PositionOf(const std::vector<Runner>& runners,
-                                 const std::optional<Point>& point) {
-  for (size_t i = 0; i < runners.size(); ++i) {
-    if (runners[i].built->point == point) return i;
+v1::Race JudgeRace(const ConfigSpace& space, const std::vector<Entrant>& entrants,
+                   const std::vector<int>& clean_rounds, const std::optional<Point>& incumbent) {
+  const std::optional<Point> default_point = space.Default();
+  v1::Race race;
+  std::vector<Laps> laps;
+  std::optional<size_t> to_beat;
+  for (const Entrant& entrant : entrants) {
+    v1::Race::Entrant& result = *race.add_entrants();
+    *result.mutable_candidate() = space.ToCandidate(entrant.point);
+    result.set_is_default(entrant.point == default_point);
+    if (entrant.point == incumbent || (result.is_default() && !to_beat)) to_beat = laps.size();
+    laps.push_back({FormatCandidate(result.candidate()), entrant.CountedTimes(clean_rounds)});
+    *result.mutable_timing() = entrant.Summary(laps.back().times_us);
   }
-  return std::nullopt;
+  if (!laps.empty()) race.mutable_entrants()->SwapElements(0, ChooseWinner(laps, to_beat));
+  return race;
 }
 
 }  // namespace
 
-v1::Race RunRace(const Space& space, WorkerRunner& worker, const Lineup& lineup,
+bool NeedsAnotherRound(int rounds, int clean_rounds, double elapsed_s) {
+  if (clean_rounds == kMaxRounds || rounds == kMaxRounds + kSpareRounds) return false;
+  // A device that is quiet now and then is worth twice the time.
+  const bool patchy = clean_rounds > 0 && clean_rounds < rounds / 2;
+  return rounds < kMinRounds || elapsed_s < (patchy ? 2 : 1) * kRaceS;
+}
+
+v1::Race RunRace(const ConfigSpace& space, Evaluator& evaluator, const std::vector<Point>& points,
+                 const std::optional<Point>& incumbent,
                  const std::function<void(const Point&, const v1::Failure&)>& dropped) {
-  std::vector<Runner> runners;
-  runners.reserve(lineup.entrants.size());
-  for (const BuiltPoint& built : lineup.entrants) {
-    runners.push_back({&built, {FormatCandidate(space.ToCandidate(built.point))}});
+  evaluator.BuildAll(points);
+  std::vector<Entrant> entrants;
+  for (const Point& point : points) {
+    const Evaluation result = evaluator.Verify(point);
+    result.failure ? dropped(point, *result.failure) : entrants.push_back({point});
   }
+
   std::vector<int> clean_rounds;
-  // Each round starts with another runner, so that none always follows the same one.
-  const auto run_round = [&](WorkerRunner::Mode mode, int round) {
-    bool clean = mode == internal::Run::LAP;
-    for (size_t i = 0; i < runners.size(); ++i) {
-      Runner& runner = runners[(i + round) % runners.size()];
-      const internal::Reply reply = worker.Run(mode, *runner.built);
-      runner.failed = reply.has_failure();
-      if (runner.failed) dropped(runner.built->point, reply.failure());
-      if (mode == internal::Run::LAP) runner.AddLap(reply.timing());
-      if (!runner.failed && IsDisturbed(reply.timing())) clean = false;
+  const double start_s = evaluator.now_s();
+  int round = 0;
+  do {
+    // Each round starts with another entrant, so that none always follows the same one.
+    for (size_t i = 0; i < entrants.size(); ++i) {
+      Entrant& entrant = entrants[(i + round) % entrants.size()];
+      const Evaluation result = evaluator.Lap(entrant.point);
+      entrant.laps.push_back(result.timing);
+      entrant.failed = result.failure.has_value();
+      if (entrant.failed) dropped(entrant.point, *result.failure);
     }
-    if (clean) clean_rounds.push_back(round);
-    std::erase_if(runners, [](const Runner& runner) { return runner.failed; });
-  };
-
-  run_round(internal::Run::VERIFY, 0);
-  const Stopwatch watch;
-  const auto goes_on = [&](int round) {
-    if (space.problem().device().emulated()) return round == 0;
-    if (std::ssize(clean_rounds) == kMaxRounds || round == kMaxRounds + kSpareRounds) return false;
-    // A device that is quiet now and then is worth twice the time.
-    const bool patchy = !clean_rounds.empty() && std::ssize(clean_rounds) < round / 2;
-    return round < kMinRounds || watch.elapsed_s() < (patchy ? 2 : 1) * kRaceS;
-  };
-  for (int round = 0; goes_on(round); ++round) run_round(internal::Run::LAP, round);
-  for (Runner& runner : runners) {
-    std::ssize(clean_rounds) >= kMinRounds ? runner.KeepOnly(clean_rounds)
-                                           : runner.PatchDisturbedLaps();
-  }
-
-  v1::Race race;
-  if (runners.empty()) return race;
-  std::vector<Laps> laps;
-  laps.reserve(runners.size());
-  for (const Runner& runner : runners) laps.push_back(runner.laps);
-  const auto incumbent = PositionOf(runners, lineup.incumbent);
-  const auto holder = incumbent ? incumbent : PositionOf(runners, lineup.default_point);
-  std::swap(runners.front(), runners[ChooseWinner(laps, holder)]);
-
-  for (const Runner& runner : runners) {
-    v1::Race::Entrant& entrant = *race.add_entrants();
-    *entrant.mutable_candidate() = space.ToCandidate(runner.built->point);
-    *entrant.mutable_timing() = Summarize(runner.laps.times_us);
-    entrant.mutable_timing()->MergeFrom(runner.marks);
-    entrant.set_is_default(runner.built->point == lineup.default_point);
-  }
-  return race;
+    std::erase_if(entrants, [](const Entrant& entrant) { return entrant.failed; });
+    const auto disturbed = [](const Entrant& entrant) { return IsDisturbed(entrant.laps.back()); };
+    if (std::ranges::none_of(entrants, disturbed)) clean_rounds.push_back(round);
+    ++round;
+  } while (!evaluator.emulated() &&
+           NeedsAnotherRound(round, clean_rounds.size(), evaluator.now_s() - start_s));
+  return JudgeRace(space, entrants, clean_rounds, incumbent);
 }
 
 }  // namespace warptune

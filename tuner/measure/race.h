@@ -3,18 +3,19 @@
 #include <functional>
 #include <vector>
 
-#include "tuner/measure/worker_runner.h"
+#include "tuner/measure/evaluator.h"
+#include "tuner/search/config_space.h"
 
 namespace warptune {
 
-struct Lineup {
-  std::vector<BuiltPoint> entrants;
-  std::optional<Point> incumbent, default_point;
-};
+// A race's stopping rule. A round is clean if no lap in it was disturbed.
+bool NeedsAnotherRound(int rounds, int clean_rounds, double elapsed_s);
 
-// Verifies each entrant afresh, then times them in turn for several rounds, so that all meet the
-// same conditions. One that fails is dropped and reported. The race is empty if all do.
-v1::Race RunRace(const Space& space, WorkerRunner& runner, const Lineup& lineup,
+// Verifies each point afresh, then times them in turn for several rounds, so that all meet the same
+// conditions. The incumbent, or without one the space's default, stays unless it is clearly beaten.
+// One that fails is dropped and reported. The race is empty if all do.
+v1::Race RunRace(const ConfigSpace& space, Evaluator& evaluator, const std::vector<Point>& points,
+                 const std::optional<Point>& incumbent,
                  const std::function<void(const Point&, const v1::Failure&)>& dropped);
 
 }  // namespace warptune

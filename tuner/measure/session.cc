@@ -5,13 +5,9 @@
 #include <deque>
 #include <set>
 
-#include "base/text.h"
-#include "runtime/backend.h"
 #include "tuner/measure/heat.h"
-#include "tuner/measure/lease.h"
-#include "tuner/measure/ledger.h"
 #include "tuner/measure/race.h"
-#include "tuner/search/resources.h"
+#include "tuner/measure/trial_log.h"
 
 namespace warptune {
 namespace {
@@ -20,239 +16,181 @@ constexpr size_t kFinalists = 4;
 
 class Session {
  public:
-  Session(const Space& space, Strategy& strategy, const v1::TuneRequest& request, CompilePool& pool,
-          const Listener& listener, const std::stop_token& stop)
+  Session(const ConfigSpace& space, Strategy& strategy, Evaluator& evaluator,
+          const v1::TuneRequest& request, const History& history, const Listener& listener)
       : space_(space),
         strategy_(strategy),
+        evaluator_(evaluator),
         request_(request),
-        pool_(pool),
-        listener_(listener),
-        stop_(stop),
-        runner_(
-            space.problem(), pool,
-            Timeouts(space.problem().device(), request.timeout_s(), request.reference_timeout_s()),
-            [this] { Report("waiting for memory"); }, stop) {}
+        history_(history),
+        listener_(listener) {}
 
-  v1::Race Run(const History& history) {
-    if (history.race) incumbent_ = space_.Find(history.race->entrants(0).candidate());
-    ledger_.Recall(history, request_);
-    if (!TryPastContenders(history.past_contenders)) Search();
+  v1::Race Run() {
+    if (history_.race) incumbent_ = space_.Find(history_.race->entrants(0).candidate());
+    log_.Recall(history_, request_);
+    if (!TryPastContenders()) Search();
     // If every finalist fails in the race, the next best get their turn.
-    while (!ledger_.Ranking().empty()) {
-      v1::Race race = Race(history);
-      if (race.entrants_size() == 0) continue;
-      Report("done");
-      return race;
-    }
+    v1::Race race;
+    while (race.entrants().empty() && !log_.Ranking().empty()) race = Race();
     Report("done");
-    throw Failed("{}", ledger_.FirstCauses());
+    if (race.entrants().empty()) throw Failed("{}", log_.FirstCauses());
+    return race;
   }
 
  private:
   // Gives each a trial, and the default too. Returns whether their winner passed.
-  bool TryPastContenders(const std::vector<v1::Candidate>& past_contenders) {
-    champion_ = past_contenders.empty() ? std::nullopt : space_.Find(past_contenders.front());
-    if (!champion_) return false;
-    BuildStream builds(pool_, space_, request_.compile_timeout_s());
+  bool TryPastContenders() {
+    if (!history_.past_contenders.empty()) past_winner_ = space_.Find(history_.past_contenders[0]);
+    if (!past_winner_) return false;
+    std::vector<Point> points;
     const auto add = [&](const std::optional<Point>& point) {
-      if (point && !ledger_.Has(*point) && started_.insert(*point).second) builds.Add(*point);
+      if (point && !log_.Has(*point) && std::ranges::count(points, *point) == 0) {
+        points.push_back(*point);
+      }
     };
-    for (const v1::Candidate& contender : past_contenders) add(space_.Find(contender));
+    for (const v1::Candidate& contender : history_.past_contenders) add(space_.Find(contender));
     add(default_);
-    runner_.Prepare();
     Report("measuring");
-    for (const BuiltPoint& built : builds.Finish(stop_)) {
-      Evaluate(built);
+    evaluator_.BuildAll(points);
+    for (const Point& point : points) {
+      RunTrial(point);
       Report("measuring");
     }
-    return !ledger_.HasFailed(*champion_);
-  }
-
-  // Good guesses go first, as they set a bar by which to cut losers short. A budget that is too
-  // small for them all is spent on the defaults.
-  void ChooseOpeners(size_t budget) {
-    const std::vector<Point> defaults = space_.KernelDefaults();
-    openers_.assign(defaults.begin(), defaults.end());
-    if (default_) openers_.push_front(*default_);
-    const std::optional<Point> favourite = strategy_.favourite();
-    if (favourite && budget > ledger_.size() + defaults.size()) openers_.push_front(*favourite);
-  }
-
-  // Whether to choose another point now. A model chooses better the later it does, so it stays only
-  // as far ahead as keeps the compilers busy. They stand still while a CPU kernel is timed.
-  bool WantsMore(const BuildStream& builds) const {
-    if (request_.strategy() != "auto" || request_.has_seed()) return !builds.full();
-    const auto workers = static_cast<size_t>(pool_.workers());
-    if (!BackendOf(space_.problem().device()).is_host) return builds.pending() <= workers * 5 / 4;
-    return builds.pending() < workers && !builds.has_done();
-  }
-
-  std::optional<Point> NextPoint() {
-    while (true) {
-      std::optional<Point> point;
-      if (openers_.empty()) {
-        point = strategy_.Suggest();
-      } else {
-        point = std::move(openers_.front());
-        openers_.pop_front();
-      }
-      if (!point || (!ledger_.Has(*point) && started_.insert(*point).second)) return point;
-    }
+    return !log_.HasFailed(*past_winner_);
   }
 
   void Search() {
-    BuildStream builds(pool_, space_, request_.compile_timeout_s());
     const size_t budget = request_.budget() > 0 ? request_.budget() : SIZE_MAX;
-    ChooseOpeners(budget);
-    // Only a model's choices depend on the order of the outcomes.
-    const bool in_order = request_.has_seed() && request_.strategy() == "auto";
-    const auto out_of_time = [&] {
-      return request_.time_s() > 0 && watch_.elapsed_s() >= request_.time_s() && ledger_.size() > 0;
-    };
-    while (!out_of_time()) {
+    // With a seed, no choice may depend on how long a build takes.
+    const bool repeatable = request_.has_seed();
+    const auto lookahead = strategy_.adaptive() && !repeatable ? Evaluator::Lookahead::kShort
+                                                               : Evaluator::Lookahead::kLong;
+    std::deque<Point> opening = Opening(budget);
+    while (!IsOutOfTime()) {
       // A budget is there to be spent.
       progress_.set_converged(request_.budget() == 0 && strategy_.converged());
-      while (WantsMore(builds) && ledger_.size() + builds.pending() < budget &&
-             !progress_.converged()) {
-        const std::optional<Point> point = NextPoint();
+      while (!progress_.converged() && log_.size() + queued_.size() < budget &&
+             evaluator_.HasRoom(lookahead)) {
+        const std::optional<Point> point = NextPoint(opening);
         if (!point) break;
-        builds.Add(*point);
+        queued_.insert(*point);
+        evaluator_.Enqueue(*point);
       }
-      if (builds.pending() == 0) break;
-      EstimateRemaining(
-          std::min(budget - ledger_.size(), strategy_.remaining() + builds.pending()));
+      if (queued_.empty()) break;
+      EstimateRemaining(std::min(budget - log_.size(), strategy_.remaining() + queued_.size()));
       Report("searching");
-      runner_.Prepare();
-      if (const auto built = builds.Next(stop_, in_order)) Evaluate(*built);
+      if (const std::optional<Point> point = evaluator_.NextBuilt(repeatable)) {
+        queued_.erase(*point);
+        RunTrial(*point);
+      }
     }
     progress_.clear_remaining_s();
   }
 
-  void Evaluate(const BuiltPoint& built) {
-    const internal::Reply reply = runner_.Run(internal::Run::TRIAL, built, progress_.best_us());
-    v1::Trial trial;
-    *trial.mutable_candidate() = space_.ToCandidate(built.point);
-    trial.set_compile_ms(built.build.compile_ms);
-    if (reply.has_failure()) {
-      *trial.mutable_failure() = reply.failure();
-    } else {
-      *trial.mutable_timing() = reply.timing();
-    }
-    for (const auto& warning : PerformanceWarning::Reported(built.build.binary.log())) {
-      ++(*progress_.mutable_warnings())[warning.code];
-    }
-    ledger_.Record(built.point, trial);
-    if (built.point == incumbent_ && trial.has_failure()) {
-      ledger_.Quarantine(built.point, trial.failure());
-    }
+  bool IsOutOfTime() const {
+    return request_.time_s() > 0 && elapsed_s() >= request_.time_s() && log_.size() > 0;
   }
 
-  v1::Race Race(const History& history) {
-    std::vector<Point> points = ledger_.Ranking();
+  // Good guesses go first, as they set a bar by which to cut losers short. A budget that is too
+  // small for them all is spent on the defaults.
+  std::deque<Point> Opening(size_t budget) const {
+    const std::vector<Point> defaults = space_.KernelDefaults();
+    std::deque<Point> opening(defaults.begin(), defaults.end());
+    if (default_) opening.push_front(*default_);
+    const std::optional<Point> prior_best = strategy_.prior_best();
+    if (prior_best && budget > log_.size() + defaults.size()) opening.push_front(*prior_best);
+    return opening;
+  }
+
+  // One that is neither known nor queued: from the opening, and after that from the strategy.
+  std::optional<Point> NextPoint(std::deque<Point>& opening) {
+    const auto is_new = [&](const Point& point) {
+      return !log_.Has(point) && !queued_.contains(point);
+    };
+    for (; !opening.empty(); opening.pop_front()) {
+      if (is_new(opening.front())) return opening.front();
+    }
+    std::optional<Point> point = strategy_.Suggest();
+    while (point && !is_new(*point)) point = strategy_.Suggest();
+    return point;
+  }
+
+  void RunTrial(const Point& point) {
+    const Evaluation result = evaluator_.Trial(point, progress_.best_us());
+    log_.Record(point, result);
+    if (point == incumbent_ && result.failure) log_.Quarantine(point, *result.failure);
+  }
+
+  v1::Race Race() {
+    const std::vector<Point> ranking = log_.Ranking();
+    const std::optional<Point>& incumbent = incumbent_ ? incumbent_ : past_winner_;
+    std::vector<Point> points = ranking;
     points.resize(std::min(points.size(), kFinalists));
-    Lineup lineup{.incumbent = incumbent_ ? incumbent_ : champion_, .default_point = default_};
-    for (const auto& point : {lineup.incumbent, default_}) {
-      if (point && !ledger_.HasFailed(*point) && std::ranges::count(points, *point) == 0) {
+    for (const auto& point : {incumbent, default_}) {
+      if (point && !log_.HasFailed(*point) && std::ranges::count(points, *point) == 0) {
         points.push_back(*point);
       }
     }
-    if (incumbent_ && !ledger_.HasFailed(*incumbent_) && !request_.retune() &&
-        HaveMet(points, *history.race)) {
-      return *history.race;
-    }
+    if (LastRaceStands(points)) return *history_.race;
 
     Report("racing");
-    lineup.entrants = BuildAll(points);
-    if (!space_.problem().device().emulated()) {
-      std::vector<Point> runners_up = RunnersUp(ledger_.Ranking(), points, ledger_.trials());
-      // Those whose trials came from elsewhere could take minutes to compile.
-      std::erase_if(runners_up,
-                    [&](const Point& point) { return !IsCompiled(space_, point, pool_.cache()); });
-      std::ranges::move(RunHeat(runner_, lineup.entrants.front(), BuildAll(runners_up)),
-                        std::back_inserter(lineup.entrants));
-    }
+    const std::vector<Point> promoted =
+        RunHeat(evaluator_, ranking.front(), RunnersUp(ranking, points, log_.trials()));
+    points.insert(points.end(), promoted.begin(), promoted.end());
     v1::Fact fact;
     *fact.mutable_race() =
-        RunRace(space_, runner_, lineup,
-                [&](const auto& point, const auto& why) { ledger_.Drop(point, why); });
+        RunRace(space_, evaluator_, points, incumbent, std::bind_front(&TrialLog::Drop, &log_));
     if (fact.race().entrants_size() > 0) listener_.fact(fact);
     return fact.race();
   }
 
-  std::vector<BuiltPoint> BuildAll(const std::vector<Point>& points) {
-    BuildStream builds(pool_, space_, request_.compile_timeout_s());
-    for (const Point& point : points) builds.Add(point);
-    runner_.Prepare();
-    return builds.Finish(stop_);
-  }
-
-  bool HaveMet(const std::vector<Point>& points, const v1::Race& race) const {
+  // Whether a race of these would add nothing to the one that chose the incumbent.
+  bool LastRaceStands(const std::vector<Point>& points) const {
+    if (!incumbent_ || log_.HasFailed(*incumbent_) || request_.retune()) return false;
     std::set<std::optional<Point>> raced;
-    for (const auto& entrant : race.entrants()) raced.insert(space_.Find(entrant.candidate()));
+    for (const auto& entrant : history_.race->entrants()) {
+      raced.insert(space_.Find(entrant.candidate()));
+    }
     return std::ranges::all_of(points, [&](const Point& point) { return raced.contains(point); });
   }
 
+  double elapsed_s() const { return evaluator_.now_s() - start_s_; }
+
   void EstimateRemaining(size_t points_left) {
-    const double elapsed_s = watch_.elapsed_s();
-    double remaining_s = request_.time_s() > 0 ? request_.time_s() - elapsed_s : INFINITY;
+    double remaining_s = request_.time_s() > 0 ? request_.time_s() - elapsed_s() : INFINITY;
     if (progress_.evaluated() > 0) {
-      remaining_s = std::min(remaining_s, elapsed_s / progress_.evaluated() * points_left);
+      remaining_s = std::min(remaining_s, elapsed_s() / progress_.evaluated() * points_left);
     }
     if (std::isfinite(remaining_s)) progress_.set_remaining_s(std::max(remaining_s, 0.0));
   }
 
   void Report(const std::string& phase) {
     progress_.set_phase(phase);
-    progress_.set_elapsed_s(watch_.elapsed_s());
+    progress_.set_elapsed_s(elapsed_s());
     listener_.progress(progress_);
   }
 
-  const Space& space_;
+  const ConfigSpace& space_;
   Strategy& strategy_;
+  Evaluator& evaluator_;
   const v1::TuneRequest& request_;
-  CompilePool& pool_;
+  const History& history_;
   const Listener& listener_;
-  const std::stop_token& stop_;
-  WorkerRunner runner_;
   const std::optional<Point> default_ = space_.Default();
+  const double start_s_ = evaluator_.now_s();
   std::optional<Point> incumbent_;
-  // The past contenders' winner, which holds the place if nobody else does.
-  std::optional<Point> champion_;
-  std::deque<Point> openers_;
-  std::set<Point> started_;
+  std::optional<Point> past_winner_;  // stands in for an incumbent, if there is none
+  std::set<Point> queued_;            // with the evaluator, and not yet built
   v1::Progress progress_;
-  Ledger ledger_{space_, strategy_, listener_, progress_};
-  Stopwatch watch_;
+  TrialLog log_{space_, strategy_, listener_, progress_};
 };
 
 }  // namespace
 
-v1::TuneRequest WithDefaults(v1::TuneRequest request, const v1::Device& device) {
-  for (const double seconds : {request.time_s(), request.timeout_s(), request.reference_timeout_s(),
-                               request.compile_timeout_s()}) {
-    if (!(seconds >= 0 && seconds < 1e8)) throw InvalidInput("{} s is no usable duration", seconds);
-  }
-  request.set_strategy(request.strategy().empty() ? "auto" : Lower(request.strategy()));
-  if (request.time_s() == 0 && request.budget() == 0 && request.strategy() != "exhaustive") {
-    request.set_time_s(kDefaultSearchS);
-  }
-  if (request.rerace()) request.set_retune(true);
-  const Timeouts timeouts(device, request.timeout_s(), request.reference_timeout_s());
-  request.set_timeout_s(timeouts.candidate_s);
-  request.set_reference_timeout_s(timeouts.reference_s);
-  if (request.compile_timeout_s() == 0) request.set_compile_timeout_s(kDefaultCompileTimeoutS);
-  return request;
-}
-
-v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& request,
-              const std::function<History()>& history, CompilePool& pool, const Listener& listener,
-              const std::stop_token& stop) {
-  v1::Progress waiting;
-  waiting.set_phase("waiting for the device");
-  const UniqueFd lease =
-      LeaseDevice(space.problem().device(), [&] { listener.progress(waiting); }, stop);
-  // Only now is the history read, since the lease's last holder may have added to it.
-  return Session(space, strategy, request, pool, listener, stop).Run(history());
+v1::Race RunSession(const ConfigSpace& space, Strategy& strategy, Evaluator& evaluator,
+                    const v1::TuneRequest& request, const History& history,
+                    const Listener& listener) {
+  return Session(space, strategy, evaluator, request, history, listener).Run();
 }
 
 }  // namespace warptune

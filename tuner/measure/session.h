@@ -2,11 +2,12 @@
 
 #include <functional>
 #include <optional>
-#include <stop_token>
 #include <vector>
 
-#include "tuner/build/compile_pool.h"
+#include "tuner/measure/evaluator.h"
+#include "tuner/search/config_space.h"
 #include "tuner/search/strategy.h"
+#include "warptune/v1/service.pb.h"
 
 namespace warptune {
 
@@ -28,14 +29,11 @@ struct Listener {
   std::function<void(const v1::Progress&)> progress;
 };
 
-// The request with its defaults filled in. Throws InvalidInput.
-v1::TuneRequest WithDefaults(v1::TuneRequest request, const v1::Device& device);
-
-// Searches the space under the device's lease, and races the best. Returns the race that names the
-// winner, which is the history's own if nothing has changed. Throws Failed, with the first causes,
-// if no candidate is valid, and Cancelled.
-v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& request,
-              const std::function<History()>& history, CompilePool& pool, const Listener& listener,
-              const std::stop_token& stop);
+// Searches the space within the request's limits, and races the best. Returns the race that names
+// the winner, which is the history's own if nothing has changed. Throws Failed, with the first
+// causes, if no candidate is valid.
+v1::Race RunSession(const ConfigSpace& space, Strategy& strategy, Evaluator& evaluator,
+                    const v1::TuneRequest& request, const History& history,
+                    const Listener& listener);
 
 }  // namespace warptune

@@ -12,11 +12,11 @@ constexpr double kClearShareOfRounds = 0.75;
 constexpr double kTieRatio = 1.005;
 
 // Rounds are compared in pairs, which cancels any drift that both felt.
-bool ClearlyBeats(const Laps& challenger, const Laps& holder) {
+bool ClearlyBeats(const Laps& challenger, const Laps& incumbent) {
   std::vector<double> ratios;
-  ratios.reserve(holder.times_us.size());
-  for (size_t round = 0; round < holder.times_us.size(); ++round) {
-    ratios.push_back(challenger.times_us[round] / holder.times_us[round]);
+  ratios.reserve(incumbent.times_us.size());
+  for (size_t round = 0; round < incumbent.times_us.size(); ++round) {
+    ratios.push_back(challenger.times_us[round] / incumbent.times_us[round]);
   }
   const auto won = std::ranges::count_if(ratios, [](double ratio) { return ratio < 1; });
   return won >= kClearShareOfRounds * ratios.size() && Summarize(ratios).median_us() < kClearRatio;
@@ -24,12 +24,12 @@ bool ClearlyBeats(const Laps& challenger, const Laps& holder) {
 
 }  // namespace
 
-size_t ChooseWinner(const std::vector<Laps>& entrants, std::optional<size_t> holder) {
+size_t ChooseWinner(const std::vector<Laps>& entrants, std::optional<size_t> incumbent) {
   std::vector<size_t> contenders;
   for (size_t i = 0; i < entrants.size(); ++i) {
-    if (!holder || ClearlyBeats(entrants[i], entrants[*holder])) contenders.push_back(i);
+    if (!incumbent || ClearlyBeats(entrants[i], entrants[*incumbent])) contenders.push_back(i);
   }
-  if (contenders.empty()) return *holder;
+  if (contenders.empty()) return *incumbent;
 
   const auto median_us = [&](size_t i) { return Summarize(entrants[i].times_us).median_us(); };
   const double fastest_us = median_us(std::ranges::min(contenders, {}, median_us));

@@ -58,13 +58,14 @@ Features Encoder::Encode(const Point& point) const {
   return features;
 }
 
-int Encoder::CountDoubts(const Point& point, Hunch hunch) const {
+int Encoder::CountUnpreferred(const Point& point, ValuePreference preference) const {
   int count = 0;
   for (uint32_t i = first_inputs_[point.kernel]; i < first_inputs_[point.kernel + 1]; ++i) {
     const Input& input = inputs_[i];
     const double value = input.by_digit[point.digits[input.parameter]];
-    count += hunch == Hunch::kPowersOfTwo ? input.kind == Kind::kPowerOfTwo && value == 0
-                                          : input.has_middle && (value == 0 || value == 1);
+    count += preference == ValuePreference::kPowersOfTwo
+                 ? input.kind == Kind::kPowerOfTwo && value == 0
+                 : input.has_middle && (value == 0 || value == 1);
   }
   return count;
 }

@@ -17,7 +17,7 @@ struct Features {
 };
 
 // Which values to expect to be good, before anything is known.
-enum class Hunch {
+enum class ValuePreference {
   kPowersOfTwo,   // on a GPU, where warps, banks and transactions all come in those
   kMiddleValues,  // elsewhere, since a list of values is usually written to bracket the best
 };
@@ -36,8 +36,8 @@ class Encoder {
   // With no trends.
   Features Encode(const Point& point) const;
 
-  // How many of the point's values go against the hunch, where their axis offers both sorts.
-  int CountDoubts(const Point& point, Hunch hunch) const;
+  // How many of the point's values go against the preference, where their axis offers both sorts.
+  int CountUnpreferred(const Point& point, ValuePreference preference) const;
 
   // Of each input of each kernel.
   std::vector<Kind> kinds() const;

@@ -35,7 +35,7 @@ constexpr double kBoldMargin = 0.8;  // in units of cost
 // In a stalled cold search, one trial in so many goes to the least tried kernel that is within
 // reach. A model that has seen a few poor settings of a kernel, or a slow moment, would never
 // return to it.
-constexpr size_t kUnderdogPeriod = 4;
+constexpr size_t kLeastTriedPeriod = 4;
 
 // A compiled point is taken if it is among the best few, and promises this share of the best gain.
 constexpr size_t kCompiledChoices = 16;
@@ -67,7 +67,7 @@ class ModelSearch final : public Strategy {
       : domain_(std::move(domain)),
         random_(seed),
         priors_(UsablePriors(std::move(hints.priors))),
-        hunch_(hints.hunch),
+        preference_(hints.preference),
         is_compiled_(std::move(hints.is_compiled)),
         opening_(is_warm() ? WarmOpening() : ColdOpening()) {}
 
@@ -95,8 +95,10 @@ class ModelSearch final : public Strategy {
     return size - std::min(size, taken_.size());
   }
 
+  bool adaptive() const override { return true; }
+
   // The closest problem's winner, or its runner-up if that is not legal here.
-  std::optional<Point> favourite() const final {
+  std::optional<Point> prior_best() const final {
     if (!is_warm()) return std::nullopt;
     for (const auto& [point, time_us] : priors_.front()) {
       if (time_us && domain_->Contains(point)) return point;
@@ -124,22 +126,22 @@ class ModelSearch final : public Strategy {
 
   bool is_warm() const { return !priors_.empty(); }
 
-  // Those of a sample that best suit the hunch.
+  // Those of a sample that best suit the preference.
   std::deque<Point> ColdOpening() {
     const Encoder encoder(domain_->kernels());
-    std::multimap<int, Point> by_doubts;
+    std::multimap<int, Point> by_unpreferred;
     for (Point& point : domain_->Sample(kOpeningSample, random_)) {
-      by_doubts.emplace(encoder.CountDoubts(point, hunch_), std::move(point));
+      by_unpreferred.emplace(encoder.CountUnpreferred(point, preference_), std::move(point));
     }
     std::deque<Point> opening;
-    for (const auto& entry : by_doubts) {
+    for (const auto& entry : by_unpreferred) {
       if (opening.size() < kOpeningPoints) opening.push_back(entry.second);
     }
     return opening;
   }
 
   std::deque<Point> WarmOpening() const {
-    const std::optional<Point> point = favourite();
+    const std::optional<Point> point = prior_best();
     return point ? std::deque{*point} : std::deque<Point>();
   }
 
@@ -173,8 +175,8 @@ class ModelSearch final : public Strategy {
     const auto [stall, period] = is_warm() ? kWarmStallPolicy : kColdStallPolicy;
     const bool bold = quiet_ >= stall && taken_.size() % period != 1;
     const bool stalled = !is_warm() && quiet_ >= stall;
-    if (stalled && taken_.size() % kUnderdogPeriod == 0) {
-      if (auto point = BestOfUnderdog(scale.best())) return point;
+    if (stalled && taken_.size() % kLeastTriedPeriod == 0) {
+      if (auto point = BestOfLeastTriedKernel(scale.best())) return point;
     }
     const std::vector<double> gains = Climb(scale.best() - (bold ? kBoldMargin : 0));
     if (gains.empty() || *std::ranges::max_element(gains) < 0) return std::nullopt;
@@ -183,23 +185,24 @@ class ModelSearch final : public Strategy {
   }
 
   // Nothing if no other kernel has had more trials, or it has no candidate left.
-  std::optional<Point> BestOfUnderdog(double bar) {
+  std::optional<Point> BestOfLeastTriedKernel(double bar) {
     std::map<uint32_t, size_t> trials;
     for (const Point& point : taken_) ++trials[point.kernel];
-    const Observation &leader = observations_.front(), *underdog = &leader;
+    const Observation &leader = observations_.front(), *least_tried = &leader;
     for (const Observation& seen : observations_) {
       const bool in_reach = seen.time_us && seen.time_us < *leader.time_us * kWithinReachRatio;
-      if (in_reach && trials[seen.point.kernel] < trials[underdog->point.kernel]) underdog = &seen;
+      if (in_reach && trials[seen.point.kernel] < trials[least_tried->point.kernel])
+        least_tried = &seen;
     }
     const auto has_more = [&](const auto& other) {
-      return other.second > trials.at(underdog->point.kernel);
+      return other.second > trials.at(least_tried->point.kernel);
     };
     if (std::ranges::none_of(trials, has_more)) return std::nullopt;
 
-    Expand(Enter(underdog->point));
+    Expand(Enter(least_tried->point));
     std::vector<double> gains = Climb(bar);
     for (size_t i = 0; i < gains.size(); ++i) {
-      if (pool_[i].point.kernel != underdog->point.kernel) gains[i] = -1;
+      if (pool_[i].point.kernel != least_tried->point.kernel) gains[i] = -1;
     }
     if (*std::ranges::max_element(gains) < 0) return std::nullopt;
     return pool_[Pick(gains)].point;
@@ -232,7 +235,7 @@ class ModelSearch final : public Strategy {
 
   void Refit() {
     // Fitting the priors takes a while, so it waits until the opening is under way.
-    if (!surrogate_) surrogate_.emplace(domain_->kernels(), priors_, hunch_);
+    if (!surrogate_) surrogate_.emplace(domain_->kernels(), priors_, preference_);
     refit_at_ = observations_.size() + std::min(observations_.size() / 4 + 1, kMaxRefitGap);
     surrogate_->Refit(observations_, {pending_.begin(), pending_.end()});
     pool_.clear();
@@ -264,7 +267,7 @@ class ModelSearch final : public Strategy {
   Random random_;
   std::vector<Prior> priors_;
   std::optional<Surrogate> surrogate_;
-  Hunch hunch_;
+  ValuePreference preference_;
   std::function<bool(const Point&)> is_compiled_;
   std::deque<Point> opening_;
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "tuner/search/prior_model.h"
 #include "tuner/search/config_space.h"
+#include "tuner/search/prior_model.h"
 
 namespace warptune {
 

@@ -29,8 +29,11 @@ class Strategy {
   // How many more points it could suggest.
   virtual size_t remaining() const = 0;
 
+  // Whether its suggestions depend on the outcomes, and so are better the later they are asked for.
+  virtual bool adaptive() const { return false; }
+
   // The winner of the closest related problem, if there is one. It need not be tried first.
-  virtual std::optional<Point> favourite() const { return std::nullopt; }
+  virtual std::optional<Point> prior_best() const { return std::nullopt; }
 
   // Whether more trials are unlikely to find anything faster.
   virtual bool converged() const { return false; }
@@ -40,7 +43,7 @@ class Strategy {
 struct Hints {
   std::vector<Prior> priors;                      // the most closely related first
   std::function<bool(const Point&)> is_compiled;  // may be empty
-  Hunch hunch = Hunch::kPowersOfTwo;
+  ValuePreference preference = ValuePreference::kPowersOfTwo;
 };
 
 enum class StrategyKind { kAuto, kExhaustive, kRandom };

@@ -14,8 +14,8 @@ constexpr double kSlopeDeviation = 0.4;  // how far the observations may move ea
 }  // namespace
 
 Surrogate::Surrogate(const std::vector<Axes>& kernels, const std::vector<Prior>& priors,
-                     Hunch hunch)
-    : encoder_(kernels), hunch_(hunch), covariance_(encoder_.kinds()) {
+                     ValuePreference preference)
+    : encoder_(kernels), preference_(preference), covariance_(encoder_.kinds()) {
   if (priors.empty()) return;
   for (const Prior& prior : priors) priors_.emplace_back(prior, encoder_);
   std::vector<const Covariance*> fitted;
@@ -28,7 +28,9 @@ Surrogate::Described Surrogate::Describe(const Point& point) const {
   Features features = encoder_.Encode(point);
   if (priors_.empty()) {
     // The middle of a list is a good place to start, but its ends are often the best.
-    const int uneven = hunch_ == Hunch::kPowersOfTwo ? encoder_.CountDoubts(point, hunch_) : 0;
+    const int uneven = preference_ == ValuePreference::kPowersOfTwo
+                           ? encoder_.CountUnpreferred(point, preference_)
+                           : 0;
     return {std::move(features), kUnevenCost * uneven};
   }
   double mean = 0;

@@ -16,7 +16,8 @@ namespace warptune {
 class Surrogate {
  public:
   // No prior may be empty, or longer than kMaxFitted.
-  Surrogate(const std::vector<Axes>& kernels, const std::vector<Prior>& priors, Hunch hunch);
+  Surrogate(const std::vector<Axes>& kernels, const std::vector<Prior>& priors,
+            ValuePreference preference);
 
   // Fits the weights again, and forgets the candidates. It has to come before the calls below.
   void Refit(const std::vector<Observation>& observations, const std::vector<Point>& pending);
@@ -42,7 +43,7 @@ class Surrogate {
   Described Describe(const Point& point) const;
 
   Encoder encoder_;
-  Hunch hunch_;
+  ValuePreference preference_;
   std::vector<PriorModel> priors_;
   Covariance covariance_;
   std::optional<Posterior> posterior_;

@@ -1,9 +1,10 @@
-#include "tuner/measure/ledger.h"
+#include "tuner/measure/trial_log.h"
 
 #include <algorithm>
 #include <set>
 
 #include "base/text.h"
+#include "tuner/build/failure.h"
 
 namespace warptune {
 namespace {
@@ -26,7 +27,7 @@ bool StillHolds(const v1::Failure& failure, const v1::TuneRequest& request) {
 
 }  // namespace
 
-void Ledger::Recall(const History& history, const v1::TuneRequest& request) {
+void TrialLog::Recall(const History& history, const v1::TuneRequest& request) {
   for (const v1::Trial& trial : history.trials) {
     const auto point = space_.Find(trial.candidate());
     if (!point || request.retune()) continue;
@@ -38,19 +39,28 @@ void Ledger::Recall(const History& history, const v1::TuneRequest& request) {
       *trials_[*point].mutable_failure() = quarantine.failure();
     }
   }
-  for (const auto& [point, trial] : trials_) Note(point, trial);
+  for (const auto& [point, trial] : trials_) Observe(point, trial);
   progress_.set_reused(trials_.size());
 }
 
-void Ledger::Record(const Point& point, const v1::Trial& trial) {
+void TrialLog::Record(const Point& point, const Evaluation& result) {
   v1::Fact fact;
-  *fact.mutable_trial() = trials_[point] = trial;
+  v1::Trial& trial = *fact.mutable_trial();
+  *trial.mutable_candidate() = space_.ToCandidate(point);
+  trial.set_compile_ms(result.compile_ms);
+  if (result.failure) {
+    *trial.mutable_failure() = *result.failure;
+  } else {
+    *trial.mutable_timing() = result.timing;
+  }
+  trials_[point] = trial;
   listener_.fact(fact);
+  for (const std::string& code : result.warnings) ++(*progress_.mutable_warnings())[code];
   progress_.set_evaluated(progress_.evaluated() + 1);
-  Note(point, trial);
+  Observe(point, trial);
 }
 
-void Ledger::Note(const Point& point, const v1::Trial& trial) {
+void TrialLog::Observe(const Point& point, const v1::Trial& trial) {
   if (trial.has_failure()) {
     ++(*progress_.mutable_failures())[FailureName(trial.failure().kind())];
     strategy_.Observe(point, std::nullopt);
@@ -61,14 +71,14 @@ void Ledger::Note(const Point& point, const v1::Trial& trial) {
   strategy_.Observe(point, time_us);
 }
 
-void Ledger::Drop(const Point& point, const v1::Failure& failure) {
+void TrialLog::Drop(const Point& point, const v1::Failure& failure) {
   *trials_[point].mutable_failure() = failure;
   ++(*progress_.mutable_failures())[FailureName(failure.kind())];
   Quarantine(point, failure);
 }
 
 // A time-out or a lack of memory may be the moment's fault, so it condemns nothing.
-void Ledger::Quarantine(const Point& point, const v1::Failure& failure) {
+void TrialLog::Quarantine(const Point& point, const v1::Failure& failure) {
   if (!IsMisbehaviour(failure.kind())) return;
   v1::Fact fact;
   *fact.mutable_quarantine()->mutable_candidate() = space_.ToCandidate(point);
@@ -76,7 +86,7 @@ void Ledger::Quarantine(const Point& point, const v1::Failure& failure) {
   listener_.fact(fact);
 }
 
-std::vector<Point> Ledger::Ranking() const {
+std::vector<Point> TrialLog::Ranking() const {
   std::vector<Point> points;
   for (const auto& [point, trial] : trials_) {
     if (trial.has_timing()) points.push_back(point);
@@ -86,7 +96,7 @@ std::vector<Point> Ledger::Ranking() const {
   return points;
 }
 
-std::string Ledger::FirstCauses() const {
+std::string TrialLog::FirstCauses() const {
   std::string text = fmt::format("none of the {} configurations tried is valid", trials_.size());
   std::set<std::string> shown;
   for (const auto& [point, trial] : trials_) {

@@ -10,15 +10,16 @@ namespace warptune {
 
 // What one tuning knows of each point. It passes each outcome on to the strategy, the progress
 // counts and, if it is new, the listener.
-class Ledger {
+class TrialLog {
  public:
-  Ledger(const Space& space, Strategy& strategy, const Listener& listener, v1::Progress& progress)
+  TrialLog(const ConfigSpace& space, Strategy& strategy, const Listener& listener,
+           v1::Progress& progress)
       : space_(space), strategy_(strategy), listener_(listener), progress_(progress) {}
 
   // Takes over the earlier outcomes that still hold.
   void Recall(const History& history, const v1::TuneRequest& request);
 
-  void Record(const Point& point, const v1::Trial& trial);
+  void Record(const Point& point, const Evaluation& result);
 
   // For a failure after a trial that passed.
   void Drop(const Point& point, const v1::Failure& failure);
@@ -36,9 +37,9 @@ class Ledger {
   std::string FirstCauses() const;
 
  private:
-  void Note(const Point& point, const v1::Trial& trial);
+  void Observe(const Point& point, const v1::Trial& trial);
 
-  const Space& space_;
+  const ConfigSpace& space_;
   Strategy& strategy_;
   const Listener& listener_;
   v1::Progress& progress_;
