@@ -112,7 +112,7 @@ Json ToJson(const v1::Progress& progress) {
   return {{"evaluated", progress.evaluated()}, {"reused", progress.reused()},
           {"priors", progress.priors()},       {"converged", progress.converged()},
           {"failures", FailuresOf(progress)},  {"elapsed_s", progress.elapsed_s()},
-          {"warned", WarningsOf(progress)}};
+          {"warned", WarningsOf(progress)},    {"unfinished", progress.unfinished()}};
 }
 
 Json ToJson(const v1::Device& device) {

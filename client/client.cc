@@ -48,6 +48,10 @@ Choice Client::Lookup(const Problem& problem) const {
   return Public([&] { return state_->Lookup(problem); });
 }
 
+bool Client::NeedsTuning(const Problem& problem, const TuneOptions& options) const {
+  return Public([&] { return state_->NeedsTuning(problem, options); });
+}
+
 Tuned Client::Tune(const Problem& problem, const TuneOptions& options) const {
   return Public([&] { return state_->Tune(problem, options); });
 }

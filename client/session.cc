@@ -6,6 +6,7 @@
 #include "client/transport/on_demand.h"
 #include "runtime/backend.h"
 #include "runtime/fork.h"
+#include "runtime/search_extent.h"
 
 namespace warptune::client {
 namespace {
@@ -169,6 +170,16 @@ Choice Client::State::Lookup(const Problem& problem) {
   v1::LookupRequest request;
   *request.mutable_query() = QueryOf(problem);
   return ToChoice(source_->Lookup(request));
+}
+
+bool Client::State::NeedsTuning(const Problem& problem, const TuneOptions& options) {
+  v1::LookupRequest request;
+  *request.mutable_query() = QueryOf(problem);
+  request.set_uncounted(true);
+  const v1::LookupResponse found = source_->Lookup(request);
+  if (found.match() != v1::LookupResponse::EXACT) return true;
+  // A snapshot's searches cannot be continued.
+  return daemon_ != nullptr && IsUnfinished(found.search(), options.budget, options.time_s);
 }
 
 Tuned Client::State::Tune(const Problem& problem, const TuneOptions& options) {

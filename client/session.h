@@ -34,6 +34,7 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   CallPointer Prepare(const Kernel::State& kernel, Arguments arguments, bool allow_provisional);
 
   Choice Lookup(const Problem& problem);
+  bool NeedsTuning(const Problem& problem, const TuneOptions& options);
   Tuned Tune(const Problem& problem, const TuneOptions& options);
   void WriteSnapshot(const fs::path& path);
   DeviceContext& ContextOf(Device device) { return DeviceContext::Of(device, prefix_); }

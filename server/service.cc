@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "runtime/search_extent.h"
 #include "server/jobs/tuning_job.h"
 #include "server/lookup/buckets.h"
 #include "server/signature.h"
@@ -49,11 +50,9 @@ v1::LookupResponse Service::Lookup(const v1::LookupRequest& request, const Prese
   }
   if (request.prove()) lookups_.NoteServed(*answer);
   const Answer& best = answer->preferred ? *answer->preferred : *answer;
-  if (!best.exact()) {
-    if (counts_misses_ && !request.uncounted()) misses_.Count(best);
-  } else if (!best.response.verified()) {
-    backlog_.Distrust(best);
-  }
+  const bool missed = !best.exact() || IsUnfinished(best.response.search());
+  if (missed && counts_misses_ && !request.uncounted()) misses_.Count(best);
+  if (best.exact() && !best.response.verified()) backlog_.Distrust(best);
   return answer->WithPlan();
 }
 

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runtime/backend.h"
+#include "runtime/search_extent.h"
 #include "runtime/shape_distance.h"
 #include "server/query.h"
 #include "tuner/manifest/problem.h"
@@ -105,7 +106,9 @@ void LookUpTask(SweepTask& task, Api& api, const std::stop_token& stop) {
   try {
     const v1::LookupResponse found = LookUpPatiently(request, api, stop);
     *task.result.mutable_context() = found.context();
-    if (found.match() != v1::LookupResponse::EXACT || task.item.request.retune()) return;
+    const v1::TuneRequest& asked = task.item.request;
+    if (found.match() != v1::LookupResponse::EXACT || asked.retune()) return;
+    if (!asked.rerace() && IsUnfinished(found.search(), asked.budget(), asked.time_s())) return;
     task.state = State::kKnown;
     *task.result.mutable_candidate() = found.candidate();
     task.result.mutable_timing()->set_median_us(found.time_us());

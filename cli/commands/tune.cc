@@ -69,6 +69,7 @@ void PrintWinner(const v1::Job& job) {
   rows.push_back({"tried", fmt::format("{} new and {} known, in {:.1f} s", progress.evaluated(),
                                        progress.reused(), progress.elapsed_s())});
   if (progress.converged()) rows.back().back() += "; stopped as no gain was likely";
+  if (progress.unfinished()) rows.back().back() += "; tuning again continues the search";
   if (progress.priors() > 0) {
     rows.push_back({"warm start", fmt::format("from {} related results", progress.priors())});
   }

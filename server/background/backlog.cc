@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "db/misses.h"
 #include "runtime/device.h"
+#include "runtime/search_extent.h"
 #include "server/lookup/buckets.h"
 #include "server/query.h"
 
@@ -26,6 +27,7 @@ std::optional<v1::Query> QueryOn(const v1::Device& device, const v1::Miss& miss,
 }
 
 bool NeedsTuning(const v1::LookupResponse& response) {
+  if (IsUnfinished(response.search())) return true;
   if (response.match() == v1::LookupResponse::EXACT) return false;
   return response.match() != v1::LookupResponse::NEAREST ||
          BucketOf(response.tuned_for()) != BucketOf(response.context());

@@ -77,6 +77,7 @@ void CheckTrial(const v1::Trial& trial, bool measured) {
 
 void CheckRace(const v1::Race& race, const v1::FactId& id) {
   Demand(!race.entrants().empty(), "a race has no winner");
+  Demand(IsDuration(race.search().time_s()), "a search's time is not a duration");
   for (const v1::Race::Entrant& entrant : race.entrants()) {
     CheckCandidate(entrant.candidate(), true);
     CheckTiming(entrant.timing());

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "runtime/backend.h"
 #include "server/jobs/priors.h"
+#include "server/lookup/furthest_search.h"
 #include "server/lookup/policy.h"
 #include "server/lookup/prover.h"
 #include "server/standings.h"
@@ -29,15 +30,14 @@ std::optional<v1::Race> LatestRace(const v1::Context& here, Store& store, Lookup
   return race;
 }
 
-std::vector<v1::Candidate> PastContenders(std::optional<v1::Race> race, const Problem& problem,
-                                          Store& store, Lookups& lookups) {
-  if (!race) race = LatestRace(problem.context(), store, lookups);
-  std::vector<v1::Candidate> past_contenders;
-  if (!race) return past_contenders;
+void AddPastContenders(History& history, const Problem& problem, Store& store, Lookups& lookups) {
+  const auto race = history.race ? history.race : LatestRace(problem.context(), store, lookups);
+  if (!race) return;
+  // The search that found them stands for this toolchain and source too.
+  if (!history.race) history.search = SearchBehind(*race);
   for (const v1::Race::Entrant& entrant : race->entrants()) {
-    past_contenders.push_back(Renewed(problem.source(), entrant.candidate()));
+    history.past_contenders.push_back(Renewed(problem.source(), entrant.candidate()));
   }
-  return past_contenders;
 }
 
 // A job that knew everything has built nothing, so this asks the pool, which mostly has it cached.
@@ -118,14 +118,15 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
         standings.Deciding([&](const auto& winner) { return space_.Find(winner).has_value(); });
     if (deciding != nullptr) history.race = *deciding;
     earlier_races = standings.Heads();
-    if (request_.rerace())
-      history.past_contenders = PastContenders(history.race, problem_, store, lookups);
+    history.search = FurthestSearch(standings.races(), &source, context);
+    if (request_.rerace()) AddPastContenders(history, problem_, store, lookups);
     return history;
   };
   const auto record = [&](v1::Fact fact) {
     if (fact.has_race()) {
       v1::Race& race = *fact.mutable_race();
       race.mutable_supersedes()->Add(earlier_races.begin(), earlier_races.end());
+      race.mutable_search()->set_space_key(SpaceKey(source, context));
       race.set_flops(flops);
       race.set_bytes(bytes);
       const auto parts = KernelParts(source, *KernelOf(source, race.entrants(0).candidate()));

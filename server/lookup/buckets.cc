@@ -61,7 +61,7 @@ std::vector<v1::Miss> OnePerBucket(const std::vector<v1::Miss>& misses, Store& s
   }
   for (const auto& [key, context] : store.Contexts("")) {
     const auto bucket = buckets.find(BucketOf(context));
-    if (bucket != buckets.end() && HasWinner(key, bucket->second.source.get(), store)) {
+    if (bucket != buckets.end() && IsTuned(key, context, bucket->second.source.get(), store)) {
       buckets.erase(bucket);
     }
   }

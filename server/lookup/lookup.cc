@@ -5,6 +5,7 @@
 
 #include "runtime/layout.h"
 #include "server/lookup/explain.h"
+#include "server/lookup/furthest_search.h"
 #include "server/lookup/policy.h"
 
 namespace warptune {
@@ -86,6 +87,10 @@ Answer Lookups::Work(const v1::Query& query, Terms terms, ChangeFeed::Serial ser
   const uint64_t records_version = records_.Version(*source);
   Chooser chooser(space, store_, neighbourhood_, records_, terms);
   Contender& chosen = chooser.Choose();
+  if (chosen.standings) {
+    *chosen.response.mutable_search() =
+        FurthestSearch(chosen.standings->races(), source.get(), chosen.response.tuned_for());
+  }
   Planned& planned = *chosen.planned;
   return {std::move(chosen.response),
           planned.plan.SerializeAsString(),

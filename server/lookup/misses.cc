@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/search_extent.h"
+#include "server/lookup/furthest_search.h"
 #include "server/lookup/policy.h"
 #include "server/query.h"
 #include "server/standings.h"
@@ -58,17 +60,21 @@ uint64_t MissCounter::Flushes(const std::string& device_key) {
   return flushes_[device_key];
 }
 
-bool HasWinner(const std::string& context_key, const Template* source, Store& store) {
+bool IsTuned(const std::string& context_key, const v1::Context& context, const Template* source,
+             Store& store) {
   const Standings standings(store.Facts(context_key, FactKind::kRace | FactKind::kQuarantine));
   const auto servable = [&](const auto& winner) { return !source || IsCurrent(*source, winner); };
-  return standings.Deciding(servable) != nullptr;
+  return standings.Deciding(servable) != nullptr &&
+         !IsUnfinished(FurthestSearch(standings.races(), source, context));
 }
 
 std::vector<v1::Miss> OpenMisses(const std::string& template_name, Store& store, Catalog& catalog) {
   std::vector<v1::Miss> open;
   for (auto& [key, miss] : ReadMisses(store.database(), MissedBy::kAnyNode)) {
     if (!template_name.empty() && miss.context().template_name() != template_name) continue;
-    if (!HasWinner(key, TemplateOf(miss, catalog).get(), store)) open.push_back(std::move(miss));
+    if (!IsTuned(key, miss.context(), TemplateOf(miss, catalog).get(), store)) {
+      open.push_back(std::move(miss));
+    }
   }
   std::ranges::stable_sort(open, std::greater(), &v1::Miss::count);
   return open;

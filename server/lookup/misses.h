@@ -10,7 +10,7 @@
 
 namespace warptune {
 
-// Counts lookups that found no winner of their own. Counting touches no file. Thread-safe.
+// Counts lookups whose problem needs tuning. Counting touches no file. Thread-safe.
 class MissCounter {
  public:
   explicit MissCounter(Database& database) : database_(database) {}
@@ -35,10 +35,12 @@ class MissCounter {
 // Null if this node lacks it, as a hub may.
 std::shared_ptr<const Template> TemplateOf(const v1::Miss& miss, Catalog& catalog);
 
-// With a `source`, only a winner of its present kernels counts.
-bool HasWinner(const std::string& context_key, const Template* source, Store& store);
+// Whether it has a winner, and its search is not unfinished. With a `source`, only a winner of its
+// present kernels counts.
+bool IsTuned(const std::string& context_key, const v1::Context& context, const Template* source,
+             Store& store);
 
-// Every node's stored misses that still have no winner, the most frequent first: those of one
+// Every node's stored misses that are not tuned yet, the most frequent first: those of one
 // template, or all if the name is empty.
 std::vector<v1::Miss> OpenMisses(const std::string& template_name, Store& store, Catalog& catalog);
 

@@ -109,7 +109,7 @@ std::optional<Contender> Provisionals::Choose(const Space& space, const Chooser&
   // The caller has to wait for a compiler. If its shapes vary, let that be the last time.
   if (other_sizes == nullptr || best.match() == v1::LookupResponse::EXACT) return std::nullopt;
   for (uint32_t index = 0; index < space.kernels().size(); ++index) {
-    if (TellsApart(space.kernels()[index].kernel(), other_sizes->shape, shape)) continue;
+    if (TellsApart(space.kernel(index), other_sizes->shape, shape)) continue;
     if (auto general = IfUsable(chooser, [&] { return DefaultOf(space, index); })) return general;
   }
   return std::nullopt;

@@ -51,6 +51,20 @@ def test_tuning_from_calls(tmp_path):
     assert exact == [True, True, False]
 
 
+def test_only_new_continues_a_search_that_has_had_less(tmp_path):
+    double, x = warptune.kernel(own_template(tmp_path)), np.arange(8, dtype=np.float32)
+
+    def evaluated(**limits):
+        with warptune.tuning(only_new=True, **limits) as results:
+            double(x)
+        return [tuned.evaluated for tuned in results]
+
+    assert evaluated(time_s=1e-6) == [1]
+    assert evaluated(time_s=1e-6) == evaluated(budget=1) == []
+    assert evaluated(time_s=100) == [2]
+    assert evaluated(time_s=1000) == []
+
+
 def test_a_deterministic_call_is_tuned_before_its_first_kernel_is_chosen(tmp_path):
     template = own_template(tmp_path)
     double, x = warptune.kernel(template, deterministic=True), np.arange(64, dtype=np.float32)

@@ -11,11 +11,13 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::SizeIs;
 using Call = ScriptedEvaluator::Call;
+using Extent = v1::SearchExtent;
 
 // Sessions on one problem, each of which has the facts of those before it as its history.
 class SessionTest : public testing::Test {
  protected:
   SessionTest() {
+    usual_.set_time_s(30);
     evaluator_.script = [](const Call& call) { return Timed(100 + 10 * std::abs(call.v - 7)); };
   }
 
@@ -25,13 +27,13 @@ class SessionTest : public testing::Test {
     const auto record = [&](const v1::Fact& fact) {
       if (fact.has_trial()) history_.trials.push_back(fact.trial());
       if (fact.has_quarantine()) history_.quarantines.push_back(fact.quarantine());
-      if (fact.has_race()) history_.race = fact.race();
+      if (fact.has_race()) history_.search = history_.race.emplace(fact.race()).search();
     };
     evaluator_.BuildAll({});
     evaluator_.calls.clear();
     const v1::Race race =
         RunSession(line.space, *MakeStrategy(strategy, line.space.ToDomain(), request_.seed()),
-                   evaluator_, request_, History(history_),
+                   evaluator_, request_, usual_, History(history_),
                    {record, [&](const v1::Progress& progress) { progress_ = progress; }});
     return ValueOf(race.entrants(0).candidate());
   }
@@ -39,7 +41,7 @@ class SessionTest : public testing::Test {
   const std::vector<int>& trials() { return evaluator_.calls[Call::kTrial]; }
 
   ScriptedEvaluator evaluator_;
-  v1::TuneRequest request_;
+  v1::TuneRequest request_, usual_;
   History history_;
   v1::Progress progress_;
 };
@@ -75,6 +77,7 @@ TEST_F(SessionTest, AModelChoosesLateAndStopsByItself) {
   EXPECT_NE(Tune("auto", 500), 0);
   EXPECT_EQ(evaluator_.longest_queue, 1);
   EXPECT_TRUE(progress_.converged());
+  EXPECT_EQ(history_.search.stage(), Extent::FINISHED);
   EXPECT_LT(trials().size(), 250);
 }
 
@@ -121,6 +124,43 @@ TEST_F(SessionTest, FailsIfNothingIsValid) {
   EXPECT_FALSE(history_.race);
 }
 
+TEST_F(SessionTest, EachRunAddsToTheSearchEvenIfItFindsNothing) {
+  request_.set_time_s(12);
+  for (const auto stage : {Extent::BEGUN, Extent::BEGUN, Extent::USUAL}) {
+    const Extent before = history_.search;
+    EXPECT_EQ(Tune("exhaustive", 40), 7);
+    EXPECT_EQ(history_.search.stage(), stage);
+    EXPECT_EQ(history_.search.tried(), before.tried() + 12);
+    EXPECT_NEAR(history_.search.time_s(), before.time_s() + 12, 1e-6);
+    EXPECT_EQ(progress_.unfinished(), stage == Extent::BEGUN);
+  }
+  Tune("exhaustive", 40);
+  EXPECT_EQ(history_.search.stage(), Extent::FINISHED);
+  Tune("exhaustive", 40);
+  EXPECT_THAT(evaluator_.calls, IsEmpty());
+}
+
+TEST_F(SessionTest, TimeThatBoughtOnlyAFewTrialsIsNotTheUsualSearch) {
+  request_ = usual_;
+  evaluator_.trial_s = 100;
+  for (int run = 1; run <= 10; ++run) {
+    Tune("exhaustive", 40);
+    EXPECT_EQ(history_.search.stage(), run < 10 ? Extent::BEGUN : Extent::USUAL);
+  }
+}
+
+TEST_F(SessionTest, PointsThatWereOnlyQueuedAreStillToTry) {
+  request_.set_time_s(0.5);
+  Tune("random", 3);
+  EXPECT_EQ(history_.search.stage(), Extent::BEGUN);
+}
+
+TEST_F(SessionTest, ABudgetThatMeetsTheEndOfTheSpaceFinishesIt) {
+  request_.set_budget(3);
+  Tune("random", 3);
+  EXPECT_EQ(history_.search.stage(), Extent::FINISHED);
+}
+
 TEST_F(SessionTest, RacingAgainSearchesOnlyIfThePastWinnerFails) {
   Tune("exhaustive", 20);
   for (const auto& entrant : history_.race->entrants()) {
@@ -129,6 +169,7 @@ TEST_F(SessionTest, RacingAgainSearchesOnlyIfThePastWinnerFails) {
   request_.set_retune(true);
   EXPECT_EQ(Tune("exhaustive", 20), 7);
   EXPECT_THAT(trials(), ElementsAre(7, 6, 8, 5, 0));
+  EXPECT_EQ(history_.search.tried(), 20);
 
   evaluator_.script = [](const Call& call) {
     return call.v == 7 ? Failing(v1::Failure::CRASH) : Timed(200 - 5 * call.v);

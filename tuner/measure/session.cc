@@ -5,6 +5,7 @@
 #include <deque>
 #include <set>
 
+#include "runtime/search_extent.h"
 #include "tuner/measure/heat.h"
 #include "tuner/measure/race.h"
 #include "tuner/measure/trial_log.h"
@@ -14,14 +15,19 @@ namespace {
 
 constexpr size_t kFinalists = 4;
 
+// A slow reference or compiler can use up a search's time before it has really begun.
+constexpr uint32_t kFewestUsualTrials = 10;
+
 class Session {
  public:
   Session(const ConfigSpace& space, Strategy& strategy, Evaluator& evaluator,
-          const v1::TuneRequest& request, const History& history, const Listener& listener)
+          const v1::TuneRequest& request, const v1::TuneRequest& usual, const History& history,
+          const Listener& listener)
       : space_(space),
         strategy_(strategy),
         evaluator_(evaluator),
         request_(request),
+        usual_(usual),
         history_(history),
         listener_(listener) {}
 
@@ -29,6 +35,7 @@ class Session {
     if (history_.race) incumbent_ = space_.Find(history_.race->entrants(0).candidate());
     log_.Recall(history_, request_);
     if (!TryPastContenders()) Search();
+    progress_.set_unfinished(IsUnfinished(extent_));
     // If every finalist fails in the race, the next best get their turn.
     v1::Race race;
     while (race.entrants().empty() && !log_.Ranking().empty()) race = Race();
@@ -85,10 +92,29 @@ class Session {
       }
     }
     progress_.clear_remaining_s();
+    const bool at_limit = log_.size() >= budget || IsOutOfTime();
+    const bool tried_all = queued_.empty() && strategy_.remaining() == 0;
+    Extend(!at_limit || tried_all || strategy_.converged());
   }
 
+  // However short its time, a search gets one trial further.
   bool IsOutOfTime() const {
-    return request_.time_s() > 0 && elapsed_s() >= request_.time_s() && log_.size() > 0;
+    return request_.time_s() > 0 && elapsed_s() >= request_.time_s() && progress_.evaluated() > 0;
+  }
+
+  // Adds this search to the earlier ones, unless it has set their trials aside.
+  void Extend(bool finished) {
+    using Extent = v1::SearchExtent;
+    const Extent before = request_.retune() ? Extent() : history_.search;
+    extent_.set_tried(std::max<uint32_t>(before.tried(), log_.size()));
+    extent_.set_time_s(before.time_s() + elapsed_s());
+    const double usual_s = extent_.tried() < kFewestUsualTrials ? 0 : usual_.time_s();
+    const bool usual = HasReached(extent_, usual_.budget(), usual_s);
+    const Extent::Stage stage = finished ? Extent::FINISHED : usual ? Extent::USUAL : Extent::BEGUN;
+    extent_.set_stage(std::max(before.stage(), stage));
+    got_further_ =
+        before.stage() != Extent::FINISHED &&
+        (progress_.evaluated() > 0 || log_.size() > before.tried() || stage > before.stage());
   }
 
   // Good guesses go first, as they set a bar by which to cut losers short. A budget that is too
@@ -140,6 +166,7 @@ class Session {
     v1::Fact fact;
     *fact.mutable_race() =
         RunRace(space_, evaluator_, points, incumbent, std::bind_front(&TrialLog::Drop, &log_));
+    *fact.mutable_race()->mutable_search() = extent_;
     if (fact.race().entrants_size() > 0) listener_.fact(fact);
     return fact.race();
   }
@@ -147,6 +174,7 @@ class Session {
   // Whether a race of these would add nothing to the one that chose the incumbent.
   bool LastRaceStands(const std::vector<Point>& points) const {
     if (!incumbent_ || log_.HasFailed(*incumbent_) || request_.retune()) return false;
+    if (got_further_) return false;  // Only a race records that.
     std::set<std::optional<Point>> raced;
     for (const auto& entrant : history_.race->entrants()) {
       raced.insert(space_.Find(entrant.candidate()));
@@ -174,6 +202,7 @@ class Session {
   Strategy& strategy_;
   Evaluator& evaluator_;
   const v1::TuneRequest& request_;
+  const v1::TuneRequest& usual_;
   const History& history_;
   const Listener& listener_;
   const std::optional<Point> default_ = space_.Default();
@@ -181,6 +210,8 @@ class Session {
   std::optional<Point> incumbent_;
   std::optional<Point> past_winner_;  // stands in for an incumbent, if there is none
   std::set<Point> queued_;            // with the evaluator, and not yet built
+  v1::SearchExtent extent_ = history_.search;
+  bool got_further_ = false;
   v1::Progress progress_;
   TrialLog log_{space_, strategy_, listener_, progress_};
 };
@@ -188,9 +219,9 @@ class Session {
 }  // namespace
 
 v1::Race RunSession(const ConfigSpace& space, Strategy& strategy, Evaluator& evaluator,
-                    const v1::TuneRequest& request, const History& history,
-                    const Listener& listener) {
-  return Session(space, strategy, evaluator, request, history, listener).Run();
+                    const v1::TuneRequest& request, const v1::TuneRequest& usual,
+                    const History& history, const Listener& listener) {
+  return Session(space, strategy, evaluator, request, usual, history, listener).Run();
 }
 
 }  // namespace warptune

@@ -17,6 +17,7 @@ inline constexpr double kDefaultSearchS = 30;
 struct History {
   std::vector<v1::Trial> trials;
   std::vector<v1::Quarantine> quarantines;
+  v1::SearchExtent search;
   std::optional<v1::Race> race;  // the one that chose the incumbent
   // For a request to race again: the last race's entrants, its winner first, as the present
   // versions of their kernels.
@@ -31,9 +32,9 @@ struct Listener {
 
 // Searches the space within the request's limits, and races the best. Returns the race that names
 // the winner, which is the history's own if nothing has changed. Throws Failed, with the first
-// causes, if no candidate is valid.
+// causes, if no candidate is valid. `usual` is the request of a caller who sets no limits.
 v1::Race RunSession(const ConfigSpace& space, Strategy& strategy, Evaluator& evaluator,
-                    const v1::TuneRequest& request, const History& history,
-                    const Listener& listener);
+                    const v1::TuneRequest& request, const v1::TuneRequest& usual,
+                    const History& history, const Listener& listener);
 
 }  // namespace warptune

@@ -61,7 +61,8 @@ v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& req
   const UniqueFd lease = LeaseDevice(space.problem().device(), waiting_for("the device"), stop);
   TemplateEvaluator evaluator(space, pool, request, waiting_for("memory"), stop);
   // Only now is the history read, since the lease's last holder may have added to it.
-  return RunSession(space, strategy, evaluator, request, history(), {listener.fact, report});
+  return RunSession(space, strategy, evaluator, request, WithDefaults({}, space), history(),
+                    {listener.fact, report});
 }
 
 }  // namespace warptune

@@ -210,6 +210,9 @@ class WARPTUNE_API Client {
   // Neither tunes nor compiles.
   Choice Lookup(const Problem& problem) const;
 
+  // Whether the problem has no winner, or one whose search stopped short of `options`' limits.
+  bool NeedsTuning(const Problem& problem, const TuneOptions& options = {}) const;
+
   // When it returns, Prepare gives the winner, except to deterministic calls prepared before.
   Tuned Tune(const Problem& problem, const TuneOptions& options = {}) const;
 

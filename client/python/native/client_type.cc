@@ -31,6 +31,20 @@ PyObject* Lookup(PyObject* self, PyObject* description) {
   });
 }
 
+PyObject* NeedsTuning(PyObject* self, PyObject* arguments) {
+  return Guarded([&] {
+    PyObject* description;
+    int budget = 0;
+    client::TuneOptions options;
+    Parse(arguments, "O!id", &PyTuple_Type, &description, &budget, &options.time_s);
+    options.budget = budget;
+
+    const client::Client& client = ClientObject::Of(self).client;
+    const client::Problem problem = ToProblem(description);
+    return Ref(PyBool_FromLong(WithoutGil([&] { return client.NeedsTuning(problem, options); })));
+  });
+}
+
 PyObject* Tune(PyObject* self, PyObject* arguments) {
   return Guarded([&] {
     PyObject *description, *strategy, *seed;
@@ -66,11 +80,10 @@ PyObject* Observe(PyObject* self, PyObject* observer) {
 }  // namespace
 
 Ref MakeClientType() {
-  static PyMethodDef methods[] = {{"lookup", Lookup, METH_O},
-                                  {"tune", Tune, METH_VARARGS},
-                                  {"write_snapshot", WriteSnapshot, METH_O},
-                                  {"observe", Observe, METH_O},
-                                  {}};
+  static PyMethodDef methods[] = {
+      {"lookup", Lookup, METH_O},   {"needs_tuning", NeedsTuning, METH_VARARGS},
+      {"tune", Tune, METH_VARARGS}, {"write_snapshot", WriteSnapshot, METH_O},
+      {"observe", Observe, METH_O}, {}};
   PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(NewClient)},
                          {Py_tp_dealloc, reinterpret_cast<void*>(ClientObject::Delete)},
                          {Py_tp_methods, methods},

@@ -25,11 +25,18 @@ class Search(NamedTuple):
     seed: int | None = None
     retune: bool = False
 
-    def run(self, client: _native.Client, problem: tuple[Any, ...]) -> Tuned:
+    def limits(self) -> tuple[int, float, float]:
         for name in ("budget", "time_s", "timeout_s"):
             if (limit := getattr(self, name)) is not None and not 0 < limit < math.inf:
                 raise InvalidInput(f"{name} must be a positive number, not {limit}")
-        limits = self.budget or 0, self.time_s or 0, self.timeout_s or 0
+        return self.budget or 0, self.time_s or 0, self.timeout_s or 0
+
+    def is_needed(self, client: _native.Client, problem: tuple[Any, ...]) -> bool:
+        budget, time_s, _ = self.limits()
+        return client.needs_tuning(problem, budget, time_s)
+
+    def run(self, client: _native.Client, problem: tuple[Any, ...]) -> Tuned:
+        limits = self.limits()
         choice, search = client.tune(problem, *limits, self.strategy, self.seed, self.retune)
         return Tuned(*choice, *search)
 
@@ -116,7 +123,7 @@ def _tune_once(problem: tuple[Any, ...]) -> None:
     block = _innermost.get()
     if block is None or problem in block.seen:
         return
-    if not block.only_new or Choice(*block.client.lookup(problem)).match != "exact":
+    if not block.only_new or block.search.is_needed(block.client, problem):
         block.results.append(block.search.run(block.client, problem))
     block.seen.append(problem)
 
@@ -150,8 +157,8 @@ def tuning(
 ) -> Iterator[Sequence[Tuned]]:
     """Tunes each problem that this thread meets in the block, before its first launch there.
 
-    The limits apply to each problem, and `only_new` skips those that have a winner. The block gets
-    a list, to which the results are added.
+    The limits apply to each problem, and `only_new` skips those whose search has reached them
+    already. The block gets a list, to which the results are added.
     """
     search = Search(budget, time_s, timeout_s, strategy, seed, retune)
     block = _Block(default_client(), search, only_new, [], [])

@@ -30,8 +30,9 @@ def accelerate(
     """Swaps layers for warptune's, in place, where those measure faster. Returns the model.
 
     `example` is what the model takes (a tensor, a tuple or a dict), or a function that runs it. It
-    is run about 40 times. Without one, linear layers and norms are tried on 1 to 512 rows. Each new
-    problem is first tuned for `time_s` and within `budget`; a `time_s` of 0 tunes nothing.
+    is run about 40 times. Without one, linear layers and norms are tried on 1 to 512 rows. Each
+    problem is first tuned for `time_s` and within `budget`, unless it has been searched that far
+    before; a `time_s` of 0 tunes nothing.
 
     A swapped layer runs warptune's kernel only with gradients off, and only on inputs like those on
     which it won. `report(model)` says what was done.
