@@ -7,6 +7,7 @@
 #include "server/query.h"
 #include "server/standings.h"
 #include "tuner/manifest/problem.h"
+#include "tuner/measure/race.h"
 
 namespace warptune {
 namespace {
@@ -35,6 +36,14 @@ std::map<std::string, const v1::Result*> LatestByKey(const std::vector<v1::Resul
   return latest;
 }
 
+std::string CaveatOf(const v1::Result& baseline, const v1::Result& other) {
+  if (Identity(baseline.candidate()) == Identity(other.candidate()) &&
+      ContextKey(baseline.context()) == ContextKey(other.context())) {
+    return "same_kernel";
+  }
+  return WasContended(baseline.timing()) || WasContended(other.timing()) ? "contended" : "";
+}
+
 }  // namespace
 
 Comparison Compare(const v1::Result& baseline, const v1::Result& other, double threshold) {
@@ -43,8 +52,10 @@ Comparison Compare(const v1::Result& baseline, const v1::Result& other, double t
   const double margin = std::max(threshold, (before.spread_us() + after.spread_us()) / 2 / fast_us);
   const double ratio = after.median_us() / before.median_us();
   const Comparison::Verdict clear = ratio > 1 ? Comparison::kSlower : Comparison::kFaster;
-  return {slow_us > fast_us * (1 + margin) ? clear : Comparison::kTooClose, baseline, other, ratio,
-          margin};
+  std::string caveat = CaveatOf(baseline, other);
+  const bool differs = caveat.empty() && slow_us > fast_us * (1 + margin);
+  return {
+      differs ? clear : Comparison::kTooClose, baseline, other, ratio, margin, std::move(caveat)};
 }
 
 std::vector<Comparison> CompareAll(const std::vector<v1::Result>& baseline,

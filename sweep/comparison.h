@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "warptune/v1/service.pb.h"
@@ -13,14 +14,16 @@ struct Comparison {
 
   Verdict verdict;
   std::optional<v1::Result> baseline, other;
-  double ratio = 0;   // the other's time over the baseline's
-  double margin = 0;  // the share by which one had to exceed the other
+  double ratio = 0;         // the other's time over the baseline's
+  double margin = 0;        // the share by which one had to exceed the other
+  std::string caveat = {};  // why no ratio would count: "same_kernel" or "contended"
 
   const v1::Context& context() const { return (baseline ? *baseline : *other).context(); }
 };
 
 // The times come from separate races. So one is slower only if it exceeds the other by the share
 // `threshold`, and by enough that their interquartile ranges, centred on the medians, do not meet.
+// Two times of the very same kernel, or one from a contended race, show only noise.
 Comparison Compare(const v1::Result& baseline, const v1::Result& other, double threshold);
 
 // Pairs the results by their problems, and by their devices too unless each side has only one. Of

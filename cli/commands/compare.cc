@@ -107,6 +107,7 @@ Json ComparisonsJson(const std::vector<Comparison>& comparisons, double threshol
     const bool paired = each.baseline && each.other;
     problems.push_back({{"problem", FormatProblem(each.context())},
                         {"verdict", kComparisonVerdicts[each.verdict]},
+                        {"caveat", each.caveat.empty() ? Json() : Json(each.caveat)},
                         {"ratio", paired ? Json(each.ratio) : Json()},
                         {"margin", paired ? Json(each.margin) : Json()},
                         {"baseline", each.baseline ? ToJson(*each.baseline) : Json()},
@@ -118,9 +119,7 @@ Json ComparisonsJson(const std::vector<Comparison>& comparisons, double threshol
 
 void PrintComparisons(const std::vector<Comparison>& comparisons, const Side& baseline,
                       const Side& other) {
-  const auto spell = [](int verdict) {
-    return Join(Split(kComparisonVerdicts[verdict], "_"), " ");
-  };
+  const auto spell = [](std::string_view name) { return Join(Split(name, "_"), " "); };
   const auto time = [](const std::optional<v1::Result>& result) {
     return result ? FormatTime(result->timing().median_us()) : "-";
   };
@@ -135,13 +134,16 @@ void PrintComparisons(const std::vector<Comparison>& comparisons, const Side& ba
     rows.push_back({FormatProblem(context) + (many_devices ? " on " + context.device_key() : ""),
                     Lower(v1::CacheMode_Name(context.problem().cache())), time(each.baseline),
                     time(each.other), paired ? fmt::format("{:.3f}", each.ratio) : "-",
-                    paired ? fmt::format("{:.1f}%", 100 * each.margin) : "-", spell(each.verdict)});
+                    paired ? fmt::format("{:.1f}%", 100 * each.margin) : "-",
+                    spell(kComparisonVerdicts[each.verdict])});
+    if (!each.caveat.empty()) rows.back().back() += " (" + spell(each.caveat) + ")";
   }
   PrintTable(rows);
   std::vector<std::string> counts;
   for (int verdict = 0; verdict <= Comparison::kNew; ++verdict) {
     const size_t count = CountVerdicts(comparisons, verdict);
-    if (count > 0) counts.push_back(fmt::format("{} {}", count, spell(verdict)));
+    if (count > 0)
+      counts.push_back(fmt::format("{} {}", count, spell(kComparisonVerdicts[verdict])));
   }
   fmt::print("\n{}; by geometric mean, the other takes {:.3f} times as long\n", Join(counts),
              GeometricMeanRatio(comparisons));

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "cli/output.h"
 #include "cli/query.h"
-#include "tuner/search/space.h"
+#include "tuner/measure/race.h"
 
 namespace warptune {
 namespace {
@@ -82,7 +82,7 @@ void PrintWinner(const v1::Job& job) {
     rows.push_back({"warning", "of the winner: " + warning});
   }
   if (result.context().emulated()) rows.push_back({"note", "emulated times say nothing of speed"});
-  if (timing.contended_samples() > timing.samples()) {
+  if (WasContended(timing)) {
     rows.push_back({"note", "something else was using the device; consider --retune"});
   }
   for (const std::string& note : result.notes()) rows.push_back({"note", note});

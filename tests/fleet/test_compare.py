@@ -7,7 +7,7 @@ A100 = "cuda/sm_80/108u/80GiB"
 
 
 def race(origin, time_us, spread_us=0, supersedes=()):
-    winner = timed(64, time_us)
+    winner = timed(time_us, time_us)  # Each time is that of another configuration.
     winner["timing"]["spread_us"] = spread_us
     return origin.fact(race={"entrants": [winner], "supersedes": [f.id for f in supersedes]})
 
@@ -57,6 +57,27 @@ def test_each_problem_is_faster_slower_or_too_close(warptune, sides):
     swapped = verdicts(warptune.json("compare", *reversed(sides)))
     assert swapped == {size: mirror.get(was, was) for size, was in verdicts(compared).items()}
     assert verdicts(warptune.json("compare", *sides, "--threshold", "3%"))[2] == "slower"
+
+
+@pytest.mark.parametrize(
+    ("block", "contended", "about", "verdict", "caveat"),
+    [
+        (64, 0, {}, "too_close", "same_kernel"),
+        (64, 0, {"toolchain": "nvrtc 12.4"}, "slower", None),
+        (64, 0, {"device": A100}, "slower", None),
+        (32, 2, {}, "slower", None),
+        (32, 60, {}, "too_close", "contended"),
+    ],
+)
+def test_noise_is_no_regression(warptune, tmp_path, block, contended, about, verdict, caveat):
+    winner = timed(block, 128)
+    winner["timing"] |= {"samples": 24, "contended_samples": contended}
+    group = (context(1, **about), Origin(2).fact(race={"entrants": [winner]}))
+    sides = export(tmp_path / "before.wt", {1: 64}), write_export(tmp_path / "after.wt", group)
+    [one] = warptune.json("compare", *sides)["problems"]
+    assert (one["verdict"], one["caveat"], one["ratio"]) == (verdict, caveat, 2)
+    assert warptune.json("compare", *reversed(sides))["too_close"] == (caveat is not None)
+    assert ("too close (" in warptune.run("compare", *sides).stdout) == (caveat is not None)
 
 
 def test_a_regression_can_fail_a_job(warptune, sides):
