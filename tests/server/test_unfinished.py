@@ -8,6 +8,11 @@ from program import Program, wait_until
 CPU = ("--device", "cpu")
 
 
+def another_node(tmp_path):
+    (tmp_path / "other").mkdir()
+    return Program(tmp_path / "other")
+
+
 def tune(program, template, *flags):
     return program.json("tune", template, *SHAPE, *CPU, *flags)
 
@@ -45,7 +50,7 @@ def test_a_manifest_says_how_much_search_is_usual(warptune, tmp_path):
 
 def test_a_search_crosses_the_fleet_and_speaks_only_for_its_own_space(warptune, tmp_path):
     template = write_template(tmp_path, replace={"1, 2, 3": "1"})
-    other = Program(tmp_path / "other")
+    other = another_node(tmp_path)
     tune(other, template)
     other.run("export", tmp_path / "other.wt")
     warptune.run("import", tmp_path / "other.wt")
@@ -73,7 +78,7 @@ def test_the_background_continues_a_search_that_is_in_use(warptune, tmp_path):
 @pytest.mark.parametrize(("entrants", "status"), [(1, "pending"), (4, "known")])
 def test_a_race_without_its_search_is_judged_by_its_entrants(warptune, tmp_path, entrants, status):
     template = write_template(tmp_path, replace={"1, 2, 3": "1, 2, 3, 4, 5"})
-    other = Program(tmp_path / "other")
+    other = another_node(tmp_path)
     tune(other, template, "--budget", 1)
     other.run("export", tmp_path / "new.wt")
     where, fact = next(
