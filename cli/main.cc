@@ -108,7 +108,7 @@ int main(int argc, char** argv) {
   const std::vector<std::string_view> arguments(argv + 1, argv + argc);
   if (arguments.size() == 1 && arguments[0] == "worker") warptune::ServeAsWorker();
   try {
-    if (arguments.size() == 1 && arguments[0] == "relay") return warptune::client::ServeAsRelay();
+    if (arguments.size() == 1 && arguments[0] == "relay") warptune::client::ServeAsRelay();
     if (!arguments.empty() && arguments[0] == "complete") {
       warptune::PrintCompletions(std::span(arguments).subspan(1));
       return 0;

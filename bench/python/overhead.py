@@ -9,18 +9,16 @@ The build needs -DWARPTUNE_BENCHMARKS=ON. Contenders take turns, and each one's 
 import argparse
 import functools
 import json
-import os
 import statistics
 import subprocess
-import tempfile
 import timeit
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from private_daemon import private_daemon
 
 import warptune
 import warptune.torch
@@ -28,22 +26,6 @@ import warptune.torch
 TARGET_US = 3
 BARE = "bare launch, in C++"
 OURS = ["gemm(x, w, out=y)", "gemm(x, w)", 'warptune.kernel("gemm")(x, w)']
-
-
-@contextmanager
-def private_daemon(program: Path) -> Iterator[None]:
-    with tempfile.TemporaryDirectory() as home:
-        command = [str(program), "serve"]
-        environment = os.environ | {"WARPTUNE_HOME": home, "WARPTUNE_MISSES": "off"}
-        with subprocess.Popen(
-            command, env=environment, stderr=subprocess.PIPE, text=True
-        ) as daemon:
-            try:
-                assert daemon.stderr is not None
-                os.environ["WARPTUNE_ADDRESS"] = daemon.stderr.readline().split()[-1]
-                yield
-            finally:
-                daemon.terminate()
 
 
 def bare_us(launcher: subprocess.Popen[str], calls: int) -> float:

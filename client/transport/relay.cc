@@ -1,10 +1,18 @@
+// A forked child cannot use gRPC, so another process makes its calls. Each call has a socket of its
+// own, which the child hands to that process; closing it cancels the call.
+
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+#include <cstring>
+#include <thread>
 
 #include "base/process.h"
 #include "base/socket.h"
 #include "client/transport/wire.h"
+#include "runtime/fork.h"
 
 namespace warptune::client {
 namespace {
@@ -51,19 +59,66 @@ bool Readable(int fd, int timeout_ms) {
   return poll(&event, 1, timeout_ms) > 0;
 }
 
+// One byte, and a descriptor with it.
+struct DescriptorMessage {
+  DescriptorMessage() = default;
+  DescriptorMessage(const DescriptorMessage&) = delete;
+
+  char byte = 0;
+  iovec data{&byte, 1};
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
+  msghdr header{
+      .msg_iov = &data, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+};
+
+void SendDescriptor(int socket, int fd) {
+  DescriptorMessage message;
+  cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
+  rights->cmsg_len = CMSG_LEN(sizeof fd);
+  rights->cmsg_level = SOL_SOCKET;
+  rights->cmsg_type = SCM_RIGHTS;
+  std::memcpy(CMSG_DATA(rights), &fd, sizeof fd);
+  if (TEMP_FAILURE_RETRY(sendmsg(socket, &message.header, MSG_NOSIGNAL)) != 1) {
+    throw Unavailable("the relay has ended");
+  }
+}
+
+// None once the sender has gone.
+UniqueFd ReceiveDescriptor(int socket) {
+  DescriptorMessage message;
+  if (TEMP_FAILURE_RETRY(recvmsg(socket, &message.header, 0)) != 1) return {};
+  int fd = -1;
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&message.header)) {
+    std::memcpy(&fd, CMSG_DATA(rights), sizeof fd);
+  }
+  return UniqueFd(fd);
+}
+
+// Its end is seen at once, even if a fork has copied the descriptor meanwhile.
+struct CallSocket : SocketPair {
+  ~CallSocket() { shutdown(ours.get(), SHUT_RDWR); }
+};
+
 class RelayWire final : public Wire {
  public:
-  RelayWire(fs::path program, std::string address)
-      : program_(std::move(program)), address_(std::move(address)) {}
+  RelayWire(const fs::path& program, const std::string& address) {
+    SocketPair control;
+    const UniqueFd nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
+    relay_ = new Process({program, "relay"}, {"WARPTUNE_ADDRESS=" + address}, control.theirs.get(),
+                         nowhere.get());
+    control_ = std::move(control.ours);
+  }
+
+  ~RelayWire() override {
+    if (generation_ == ForkGeneration()) delete relay_;
+  }
 
   void Call(const std::string& method, const std::string& request,
             const Listener& listener) override {
-    SocketPair channel;
-    const UniqueFd nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
-    const Process relay({program_, "relay"}, {"WARPTUNE_ADDRESS=" + address_}, channel.theirs.get(),
-                        nowhere.get());
-    channel.theirs = {};  // so that the relay's end shows as the end of the stream
-    const int ours = channel.ours.get();
+    CallSocket call;
+    SendDescriptor(control_.get(), call.theirs.get());
+    call.theirs = {};  // so that the relay's end shows as the end of the stream
+    const int ours = call.ours.get();
     SendFrame(ours, kMessage, method);
     SendFrame(ours, kMessage, request);
     for (;;) {
@@ -78,8 +133,41 @@ class RelayWire final : public Wire {
   }
 
  private:
-  fs::path program_;
-  std::string address_;
+  uint32_t generation_ = ForkGeneration();
+  Process* relay_;  // owned, unless it was inherited
+  UniqueFd control_;
+};
+
+// The other side. All calls share one channel to the daemon.
+class Relay {
+ public:
+  void Serve(const UniqueFd& caller) try { Forward(caller.get()); } catch (const warptune::Error&) {
+    return;  // The caller has hung up.
+  }
+
+ private:
+  void Forward(int caller) {
+    const Frame method = ReceiveFrame(caller), request = ReceiveFrame(caller);
+    try {
+      Channel().Call(method.bytes, request.bytes, [&](const std::string* message) {
+        if (Readable(caller, 0)) throw Cancelled();
+        if (message != nullptr) SendFrame(caller, kMessage, *message);
+      });
+      SendFrame(caller, kDone, "");
+    } catch (const warptune::Error& error) {
+      SendFrame(caller, kFailure + static_cast<uint32_t>(error.code()), error.what());
+    }
+  }
+
+  // It is opened within a call, so that the caller hears of a bad address or file.
+  Wire& Channel() {
+    const std::lock_guard lock(mutex_);
+    if (!wire_) wire_ = OpenGrpcWire(Endpoint::FromEnvironment());
+    return *wire_;
+  }
+
+  std::mutex mutex_;
+  std::unique_ptr<Wire> wire_;
 };
 
 }  // namespace
@@ -88,20 +176,12 @@ std::unique_ptr<Wire> OpenRelayWire(const fs::path& program, const std::string& 
   return std::make_unique<RelayWire>(program, address);
 }
 
-int ServeAsRelay() {
-  constexpr int kCaller = Process::kChannelFd;
-  const Frame method = ReceiveFrame(kCaller), request = ReceiveFrame(kCaller);
-  try {
-    OpenGrpcWire(Endpoint::FromEnvironment())
-        ->Call(method.bytes, request.bytes, [](const std::string* message) {
-          if (Readable(kCaller, 0)) throw Cancelled();  // The caller has gone.
-          if (message != nullptr) SendFrame(kCaller, kMessage, *message);
-        });
-    SendFrame(kCaller, kDone, "");
-  } catch (const warptune::Error& error) {
-    SendFrame(kCaller, kFailure + static_cast<uint32_t>(error.code()), error.what());
+void ServeAsRelay() {
+  Relay relay;
+  while (UniqueFd caller = ReceiveDescriptor(Process::kChannelFd)) {
+    std::thread(&Relay::Serve, &relay, std::move(caller)).detach();
   }
-  return 0;
+  _exit(0);  // Nobody is left to hear the calls that are still open.
 }
 
 }  // namespace warptune::client

@@ -29,11 +29,11 @@ inline constexpr int kListenerPeriodMs = 100;
 // an inherited wire leaves its channel untouched.
 std::unique_ptr<Wire> OpenGrpcWire(const Endpoint& endpoint);
 
-// Has each call made by a child process, `program relay`. The rest of the endpoint is taken from
-// the environment.
+// Has its calls made by a child process, `program relay`, which lasts as long as the wire. The rest
+// of the endpoint is taken from the environment. Destroying an inherited wire leaves it running.
 std::unique_ptr<Wire> OpenRelayWire(const fs::path& program, const std::string& address);
 
-// What that child does. It returns its exit status.
-int ServeAsRelay();
+// What that child does, until its parent has gone.
+[[noreturn]] void ServeAsRelay();
 
 }  // namespace warptune::client

@@ -167,6 +167,42 @@ print(os.wait()[1] == 0 and scaled(200))
     assert printed.split() == ["True"] * 3
 
 
+def test_a_forked_child_keeps_one_relay_and_replaces_it_if_it_dies(tmp_path, daemon, python):
+    starts, program = tmp_path / "starts", tmp_path / "warptune"
+    program.write_text(f'#!/bin/sh\necho $$ >>{starts}\nexec {daemon.path} "$@"\n')
+    program.chmod(0o755)
+    printed = python(
+        f"""
+        import os, signal, warptune
+        from concurrent.futures import ThreadPoolExecutor
+        def look_up(size): return warptune.lookup({str(SCALE)!r}, {{"N": size}}).kernel
+        def relays(): return [int(pid) for pid in open({str(starts)!r})]
+        def in_child(action):
+            if os.fork() == 0:
+                action()
+                os._exit(0)
+            assert os.wait()[1] == 0
+        def work():
+            look_up(2)
+            with ThreadPoolExecutor(4) as pool:
+                assert set(pool.map(look_up, range(3, 40))) == {{kernel}}
+            print(len(relays()))
+            in_child(lambda: look_up(40))  # A grandchild has its own, and leaves this one alone.
+            look_up(41)
+            print(len(relays()))
+            os.kill(relays()[0], signal.SIGKILL)
+            look_up(42)
+            print(len(relays()))
+        kernel = look_up(1)
+        in_child(work)
+        """,
+        WARPTUNE_PROGRAM=str(program),
+    )
+    assert printed.split() == ["1", "2", "3"]
+    relays = set(map(int, starts.read_text().split()))
+    wait_until(lambda: not relays & set(daemon.processes()))
+
+
 def test_a_snapshot_serves_with_no_daemon_or_compiler(tmp_path, python):
     python(PRELUDE + "assert scaled(100); warptune.save_snapshot('pinned')")
     alone = {"WARPTUNE_ADDRESS": "", "WARPTUNE_PROGRAM": "/missing", "PATH": ""}
