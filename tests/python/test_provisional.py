@@ -122,7 +122,8 @@ def test_a_winner_whose_binary_is_gone_stays_exact_and_comes_back(host):
 def test_what_keeps_its_kernel_or_times_it_gets_the_best(host, tmp_path):
     double = host.open(SECOND_WINS)
     assert [host.ran(double, size) for size in (1, 2, 3, 4)] == [1] + [GENERAL] * 3
-    assert double.prepare(X[:2]).kernel == double.prepare(X[:5]).kernel == "only"
+    for size in (2, 5):
+        assert double.prepare(X[:size], out=np.empty(size, np.float32)).kernel == "only"
     assert host.ran(double, 2) == host.ran(double, 5) == 1
     assert host.ran(warptune.kernel(host.template, deterministic=True), 6) == 1
 
