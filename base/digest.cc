@@ -12,7 +12,15 @@ constexpr size_t kDigestBytes = 16;
 
 std::string Digest(std::string_view bytes) {
   unsigned char hash[SHA256_DIGEST_LENGTH];
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), hash);
+  // OpenSSL's newer interface has global locks, which are freed at exit and can be left held by a
+  // fork. A client's background thread may be here at either moment.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+  SHA256_CTX state;
+  SHA256_Init(&state);
+  SHA256_Update(&state, bytes.data(), bytes.size());
+  SHA256_Final(hash, &state);
+#pragma GCC diagnostic pop
   std::string hex;
   for (size_t i = 0; i < kDigestBytes; ++i) {
     hex += kHexDigits[hash[i] >> 4];
