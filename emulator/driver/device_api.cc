@@ -94,8 +94,13 @@ WARPTUNE_EXPORT Status cuDeviceGetName(char* name, int length, int device) {
 WARPTUNE_EXPORT Status cuDeviceGetUuid_v2(std::array<char, 16>* uuid, int device) {
   return Guarded([&] {
     NotNull(uuid) = {'e', 'm', 'u', 'l', 'a', 't', 'e', 'd'};
-    (*uuid)[14] = static_cast<char>(Driver::Get().At(device).model.architecture);
-    (*uuid)[15] = static_cast<char>(device);
+    // Like a real one, it does not depend on the order in which a process sees the GPUs.
+    Driver& driver = Driver::Get();
+    const auto architecture = driver.At(device).model.architecture;
+    (*uuid)[14] = static_cast<char>(architecture);
+    for (int earlier = 0; earlier < device; ++earlier) {
+      if (driver.At(earlier).model.architecture == architecture) ++(*uuid)[15];
+    }
   });
 }
 
