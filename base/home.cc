@@ -6,6 +6,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "base/daemon_environment.h"
 #include "base/digest.h"
 #include "base/text.h"
 
@@ -34,6 +37,13 @@ fs::path PrivateFolder(const fs::path& shared) {
 fs::path XdgFolder(const char* variable, const char* under_home) {
   const fs::path chosen = Environment(variable);
   return (chosen.is_absolute() ? chosen : fs::path(Environment("HOME")) / under_home) / "warptune";
+}
+
+// Whether it can be written, or else made.
+bool IsWritableFolder(fs::path folder) {
+  std::error_code ignored;
+  while (!fs::exists(folder, ignored) && folder.has_relative_path()) folder = folder.parent_path();
+  return fs::is_directory(folder, ignored) && access(folder.c_str(), W_OK | X_OK) == 0;
 }
 
 }  // namespace
@@ -73,18 +83,53 @@ Home Home::Locate(const std::function<std::string(const fs::path&)>& network_fil
                       reason, local.native())};
 }
 
-fs::path Home::socket() const {
-  fs::path path = state / "warptune.sock";
-  if (path.native().size() < sizeof(sockaddr_un::sun_path)) return path;
-  return PrivateFolder("/tmp") / (Digest(state.native()) + ".sock");
+bool Home::IsEnvironmentName(std::string_view text) {
+  return text.size() == kEnvironmentDigits &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
 
-bool Home::DaemonListens() const {
+Home Home::ForDaemonsOnDemand() const {
+  const bool database_is_writable = access(database().c_str(), W_OK) == 0 || errno == ENOENT;
+  if (database_is_writable && IsWritableFolder(state)) return *this;
+  const std::string version = DaemonEnvironment::Stamp({database()})[database()];
+  const fs::path local = PrivateFolder(IsWritableFolder("/var/tmp") ? "/var/tmp" : "/tmp") /
+                         KeyBuilder().Add(state.native(), version).Finish().substr(0, 12);
+  return {local, local / "cache",
+          fmt::format("{} cannot be written, so new results are kept in {}; set WARPTUNE_HOME to "
+                      "choose a lasting folder",
+                      state.native(), local.native())};
+}
+
+fs::path Home::socket(const std::string& environment) const {
+  fs::path path = state / ((environment.empty() ? "warptune" : environment) + ".sock");
+  if (path.native().size() < sizeof(sockaddr_un::sun_path)) return path;
+  return PrivateFolder("/tmp") / (Digest(state.native()) + environment + ".sock");
+}
+
+std::vector<std::string> Home::Environments() const {
+  std::vector<std::string> names;
+  std::error_code ignored;
+  for (const fs::path& file : fs::directory_iterator(socket().parent_path(), ignored)) {
+    const std::string stem = file.stem();
+    const std::string name = stem.substr(stem.size() - std::min(stem.size(), kEnvironmentDigits));
+    if (IsEnvironmentName(name) && file == socket(name) && fs::is_socket(file, ignored)) {
+      names.push_back(name);
+    }
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+std::optional<pid_t> ListenerOn(const fs::path& socket) {
   const UniqueFd probe(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
-  socket().native().copy(address.sun_path, sizeof address.sun_path - 1);
+  socket.native().copy(address.sun_path, sizeof address.sun_path - 1);
   const auto* generic = reinterpret_cast<const sockaddr*>(&address);
-  return connect(probe.get(), generic, sizeof address) == 0 || errno == EAGAIN;
+  if (connect(probe.get(), generic, sizeof address) != 0 && errno != EAGAIN) return std::nullopt;
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  getsockopt(probe.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
 }
 
 }  // namespace warptune

@@ -1,5 +1,6 @@
 warptune_library(commands
-  SOURCES commands/*.cc completion/*.cc command.cc interrupts.cc output.cc query.cc settings.cc
+  SOURCES commands/*.cc completion/*.cc command.cc daemons.cc interrupts.cc output.cc query.cc
+          settings.cc
   USES warptune_client warptune_fleet warptune_rpc warptune_sweep nlohmann_json::nlohmann_json)
 
 foreach(shell bash zsh fish)

@@ -2,7 +2,7 @@
 
 #include "base/duration.h"
 #include "base/text.h"
-#include "client/transport/daemon.h"
+#include "cli/daemons.h"
 #include "server/daemon/config.h"
 #include "server/service.h"
 
@@ -40,7 +40,11 @@ std::unique_ptr<Api> ConnectTo(const Endpoint& endpoint) {
 }
 
 std::unique_ptr<Api> ConnectToDaemon(const Home& home) {
-  return home.DaemonListens() ? ConnectTo({.address = home.socket()}) : nullptr;
+  const client::LocalDaemon daemon = OwnDaemon(home);
+  const fs::path socket = daemon.Socket();
+  if (!ListenerOn(socket)) return nullptr;
+  daemon.NoteIfOnScratch();
+  return ConnectTo({.address = socket});
 }
 
 std::unique_ptr<Api> OpenApi() {

@@ -69,6 +69,8 @@ Command InitCommand();
 Command ImportCommand();
 Command ExportCommand();
 Command ServeCommand();
+Command StatusCommand();
+Command StopCommand();
 Command DevicesCommand();
 Command TemplatesCommand();
 Command ResultsCommand();
@@ -90,10 +92,11 @@ Home UserHome();
 // It connects at the first call, and starts no daemon.
 std::unique_ptr<Api> ConnectTo(const Endpoint& endpoint);
 
-// The home's daemon; null if none answers.
+// The daemon that was started by hand in the home, or else this environment's; null if neither
+// answers.
 std::unique_ptr<Api> ConnectToDaemon(const Home& home);
 
-// The daemon at $WARPTUNE_ADDRESS if that is set; else the home's if one answers; and otherwise the
+// The daemon at $WARPTUNE_ADDRESS if that is set; else that of ConnectToDaemon; and otherwise the
 // same service in this process.
 std::unique_ptr<Api> OpenApi();
 

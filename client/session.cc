@@ -22,6 +22,22 @@ std::string Summary(const v1::Device& device) {
   return fmt::format("{} [{}]", device.name(), DeviceKey(device));
 }
 
+// A daemon checks and tunes kernels on the twin, which may be another job's. Only a caller that has
+// named the daemon has asked for that.
+void AllowTwin(const Daemon& daemon, const v1::Device& own, const v1::Device& twin) {
+  const std::string lack =
+      fmt::format("{} cannot see this process's {} ({})", daemon.name(), own.id(), own.uuid());
+  if (daemon.settings().local) {
+    throw InvalidInput(
+        "{}. If it was started by hand, end it with `warptune stop`; or set WARPTUNE_ADDRESS to "
+        "it, to have it work on another GPU of the same kind",
+        lack);
+  }
+  const std::string note =
+      fmt::format("warptune: note: {}, so it checks and tunes kernels on {}\n", lack, twin.uuid());
+  std::fputs(note.c_str(), stderr);
+}
+
 // The caller's spelling of the option, or else the template's.
 std::string SpellingOf(const std::string& option, const Settings& settings) {
   for (const auto& [name, value] : settings) {
@@ -56,13 +72,14 @@ Client::State::State(ClientOptions options) : cache_(options.cache_entries) {
     source_ = OpenSnapshot(options.snapshot);
     return;
   }
-  Daemon::Settings settings{
-      Endpoint::FromEnvironment(),    std::nullopt,       program,
-      std::move(options.environment), options.deadline_s, std::move(options.interrupted)};
+  Daemon::Settings settings{.endpoint = Endpoint::FromEnvironment(),
+                            .program = program,
+                            .deadline_s = options.deadline_s,
+                            .interrupted = std::move(options.interrupted)};
   if (!options.address.empty()) settings.endpoint.address = options.address;
   if (settings.endpoint.address.empty()) {
-    settings.on_demand = Home::Locate();
-    settings.endpoint.address = settings.on_demand->socket();
+    settings.local.emplace(Home::Locate(), program, options.environment).NoteIfOnScratch();
+    settings.starts_local = true;
   }
   auto daemon = std::make_unique<Daemon>(std::move(settings));
   daemon_ = daemon.get();
@@ -98,16 +115,22 @@ const Kernel::State& Client::State::Open(const std::string& template_name,
 const std::string& Client::State::UuidOf(Device device) {
   return Remember(uuids_, DeviceName(device), [&] {
     const v1::Device local = DeviceContext::Describe(device, prefix_);
-    std::string uuid;
+    std::optional<v1::Device> twin;
     std::vector<std::string> others;
     for (const v1::Device& known : source_->Devices()) {
       others.push_back(Summary(known));
-      if (SameKind(known, local) && (uuid.empty() || known.uuid() == local.uuid()))
-        uuid = known.uuid();
+      if (!SameKind(known, local)) continue;
+      if (known.uuid() == local.uuid()) return known.uuid();
+      if (!twin) twin = known;
     }
-    if (!uuid.empty()) return uuid;
-    throw InvalidInput("{} has no kernels for {}, which is {}; it has them for {}", source_->name(),
-                       local.id(), Summary(local), Join(others));
+    if (!twin) {
+      throw InvalidInput("{} has no kernels for {}, which is {}; it has them for {}{}",
+                         source_->name(), local.id(), Summary(local),
+                         others.empty() ? "no device" : Join(others),
+                         daemon_ == nullptr ? "" : " (`warptune doctor` says why)");
+    }
+    if (daemon_ != nullptr) AllowTwin(*daemon_, local, *twin);
+    return twin->uuid();
   });
 }
 

@@ -19,7 +19,8 @@ void Service::StartBackground(BackgroundOptions options) {
   counts_misses_ = options.misses != MissPolicy::kOff;
   if (!counts_misses_) return;
   background_ = std::make_unique<Background>(
-      Background::Parts{store_, build_system_.pool, lookups_, misses_, backlog_, jobs_}, options);
+      Background::Parts{store_, build_system_.pool, lookups_, misses_, backlog_, jobs_},
+      std::move(options));
 }
 
 void Service::Shutdown() {

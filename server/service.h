@@ -28,6 +28,7 @@ class Service final : public Api {
 
   Store& store() { return store_; }
   Catalog& catalog() { return catalog_; }
+  Host& host() { return build_system_.host; }
 
   // These three are for a daemon, before it takes its first call.
 

@@ -3,7 +3,7 @@
 namespace warptune {
 namespace {
 
-// For a command that only calls OpenApi().
+// For a command that can work through any daemon.
 Command Addressable(Command command) {
   command.parameters.push_back(
       {kAddressFlag, "ADDRESS", "Use the daemon at HOST:PORT or unix:PATH"});
@@ -28,12 +28,14 @@ std::vector<Command> AllCommands() {
       SpaceCommand(),
       ReplayCommand(),
       ServeCommand(),
+      Addressable(StatusCommand()),
+      Addressable(StopCommand()),
       Addressable(DevicesCommand()),
       Addressable(TemplatesCommand()),
       Addressable(ResultsCommand()),
       Addressable(MissesCommand()),
       Addressable(JobsCommand()),
-      DoctorCommand(),
+      Addressable(DoctorCommand()),
       ImportCommand(),
       ExportCommand(),
   };

@@ -1,22 +1,13 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/daemons.h"
 #include "cli/output.h"
 #include "db/store.h"
-#include "runtime/backend.h"
+#include "server/daemon/control.h"
 #include "tuner/build/host.h"
-#include "tuner/manifest/template.h"
-#include "tuner/measure/sharing.h"
 
 namespace warptune {
 namespace {
-
-// Empty if the backend is on.
-std::string WhyOff(const internal::BackendReport& report) {
-  if (report.toolchain().empty()) {
-    return report.devices().empty() ? "no device and no compiler" : "no compiler";
-  }
-  return report.devices().empty() ? "no device; `compile --arch` works" : "";
-}
 
 // Empty if the database is usable, or is yet to be made.
 std::string DatabaseTrouble(const Home& home) {
@@ -28,48 +19,76 @@ std::string DatabaseTrouble(const Home& home) {
   }
 }
 
+v1::DiagnoseResponse DiagnoseDaemon(const Endpoint& endpoint) try {
+  v1::DiagnoseResponse diagnosis;
+  RunningDaemon{endpoint}.Connect().CallOther("Control/Diagnose", v1::DiagnoseRequest(), diagnosis);
+  return diagnosis;
+} catch (const Error& error) {
+  throw Failed("the daemon at {} gives no diagnosis; it may be stuck, or of an older version: {}",
+               endpoint.address, error.what());
+}
+
+v1::DiagnoseResponse DiagnoseThisProcess() {
+  Host host;
+  return DiagnoseHost(host);
+}
+
+void AddBackendRows(const v1::BackendState& state, std::vector<std::vector<std::string>>& rows) {
+  rows.push_back({state.backend(), state.trouble().empty() ? "on" : "off: " + state.trouble()});
+  rows.push_back({"  driver", state.driver()});
+  rows.push_back({"  compiler", state.toolchain().empty()
+                                    ? state.compiler()
+                                    : state.compiler() + ": " + state.toolchain()});
+  for (const v1::Device& device : state.devices()) {
+    rows.push_back({"  " + device.id(), device.name() + ", " + device.arch()});
+    if (state.sharing().contains(device.id()))
+      rows.push_back({"", state.sharing().at(device.id())});
+  }
+}
+
+Json BackendJson(const v1::BackendState& state) {
+  Json devices = Json::array();
+  for (const v1::Device& device : state.devices()) devices.push_back(ToJson(device));
+  return {{"backend", state.backend()},
+          {"on", state.trouble().empty()},
+          {"reason", state.trouble()},
+          {"driver", state.driver()},
+          {"compiler", state.compiler()},
+          {"toolchain", state.toolchain()},
+          {"devices", devices}};
+}
+
 int RunDoctor(const Invocation& call) {
   const Home home = UserHome();
-  const bool daemon = ConnectToDaemon(home) != nullptr;
+  Endpoint endpoint = Endpoint::FromEnvironment();
+  const bool addressed = !endpoint.address.empty();
+  if (!addressed) {
+    const client::LocalDaemon own = OwnDaemon(home);
+    own.NoteIfOnScratch();
+    endpoint.address = own.Socket();
+  }
+  const bool daemon = addressed || ListenerOn(endpoint.address);
   const std::string trouble = DatabaseTrouble(home);
+  const v1::DiagnoseResponse diagnosis = daemon ? DiagnoseDaemon(endpoint) : DiagnoseThisProcess();
+
   std::vector<std::vector<std::string>> rows = {
       {"database", trouble.empty() ? home.database().native() : trouble},
       {"cache", home.cache},
-      {"daemon", (daemon ? "answers on " : "none on ") + home.socket().native()}};
+      {"daemon", daemon ? fmt::format("answers on {}; what follows is its own", endpoint.address)
+                        : "none for this environment; what follows is this command's own"}};
   Json backends = Json::array();
-
-  Host host;
   bool any_on = false;
-  for (const std::string& backend : BackendNames()) {
-    const internal::BackendReport report = host.Report(backend);
-    const std::string off = WhyOff(report);
-    any_on |= off.empty();
-    rows.push_back({backend, off.empty() ? "on" : "off: " + off});
-    rows.push_back({"  driver", report.driver()});
-    rows.push_back({"  compiler", report.toolchain().empty()
-                                      ? report.compiler()
-                                      : report.compiler() + ": " + report.toolchain()});
-    Json devices = Json::array();
-    for (const v1::Device& device : report.devices()) {
-      rows.push_back({"  " + device.id(), device.name() + ", " + device.arch()});
-      const std::string sharing = DescribeSharing(device, device.sharing());
-      if (!sharing.empty()) rows.push_back({"", sharing});
-      devices.push_back(ToJson(device));
-    }
-    backends.push_back({{"backend", backend},
-                        {"on", off.empty()},
-                        {"reason", off},
-                        {"driver", report.driver()},
-                        {"compiler", report.compiler()},
-                        {"toolchain", report.toolchain()},
-                        {"devices", devices}});
+  for (const v1::BackendState& state : diagnosis.backends()) {
+    any_on |= state.trouble().empty();
+    AddBackendRows(state, rows);
+    backends.push_back(BackendJson(state));
   }
 
   if (call.json()) {
     PrintJson({{"database", home.database().native()},
                {"database_error", trouble},
                {"cache", home.cache.native()},
-               {"socket", home.socket().native()},
+               {"socket", daemon ? endpoint.address : home.socket().native()},
                {"daemon", daemon},
                {"backends", backends}});
   } else {
@@ -82,7 +101,7 @@ int RunDoctor(const Invocation& call) {
 
 Command DoctorCommand() {
   return {"doctor",
-          "Say which drivers and compilers were found, and why any backend is off",
+          "Try the daemon's drivers and compilers, or else this host's, and say why any is off",
           "",
           {},
           RunDoctor};

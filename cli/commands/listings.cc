@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/daemons.h"
 #include "cli/output.h"
 #include "cli/query.h"
 #include "sweep/staleness.h"
@@ -109,10 +110,35 @@ int RunResults(const Invocation& call) {
       });
 }
 
+struct DaemonJob {
+  RunningDaemon daemon;
+  v1::Job job;
+};
+
+std::vector<DaemonJob> ListJobs(const Invocation& call) {
+  std::vector<DaemonJob> jobs;
+  for (const RunningDaemon& daemon : FindDaemons(call.All("--pid"))) {
+    const v1::ListJobsResponse listed = daemon.Connect().ListJobs({});
+    for (const v1::Job& job : listed.jobs()) jobs.push_back({daemon, job});
+  }
+  return jobs;
+}
+
+// Each daemon numbers its own jobs.
+RunningDaemon OwnerOf(const Invocation& call, uint64_t id) {
+  std::vector<DaemonJob> jobs = ListJobs(call);
+  std::erase_if(jobs, [&](const DaemonJob& each) { return each.job.id() != id; });
+  if (jobs.empty()) throw NotFound("there is no job {}", id);
+  if (jobs.size() > 1) {
+    throw InvalidInput("{} daemons have a job {}; choose one with --pid", jobs.size(), id);
+  }
+  return jobs.front().daemon;
+}
+
 int CancelJob(const Invocation& call) {
   v1::CancelJobRequest request;
   request.set_id(call.Integer("--cancel", 1, INT64_MAX));
-  const bool cancelled = OpenApi()->CancelJob(request).cancelled();
+  const bool cancelled = OwnerOf(call, request.id()).Connect().CancelJob(request).cancelled();
   if (call.json()) {
     PrintJson({{"cancelled", cancelled}});
   } else {
@@ -125,22 +151,23 @@ int RunJobs(const Invocation& call) {
   if (call.Has("--cancel")) return CancelJob(call);
   const auto state = [](const v1::Job& job) { return Lower(v1::Job::State_Name(job.state())); };
   return PrintListing(
-      call, "jobs", OpenApi()->ListJobs({}).jobs(),
-      {"ID", "STATE", "DEVICE", "TRIED", "BEST", "PROBLEM"},
-      [&](const v1::Job& job) {
-        Json object = {{"id", job.id()},
-                       {"state", state(job)},
-                       {"phase", job.progress().phase()},
-                       {"device", job.device()},
-                       {"background", job.background()},
-                       {"error", job.error()}};
+      call, "jobs", ListJobs(call), {"ID", "PID", "STATE", "DEVICE", "TRIED", "BEST", "PROBLEM"},
+      [&](const DaemonJob& listed) {
+        const auto& [daemon, job] = listed;
+        Json object = {
+            {"id", job.id()},         {"pid", daemon.pid == 0 ? Json() : Json(daemon.pid)},
+            {"state", state(job)},    {"phase", job.progress().phase()},
+            {"device", job.device()}, {"background", job.background()},
+            {"error", job.error()}};
         object.update(ToJson(job.context()));
         object.update(ToJson(job.progress()));
         return object;
       },
-      [&](const v1::Job& job) {
+      [&](const DaemonJob& listed) {
+        const auto& [daemon, job] = listed;
         const v1::Progress& progress = job.progress();
         return Row{std::to_string(job.id()),
+                   daemon.pid == 0 ? "-" : std::to_string(daemon.pid),
                    state(job) + (job.background() ? " (background)" : ""),
                    job.device(),
                    std::to_string(progress.evaluated() + progress.reused()),
@@ -175,9 +202,9 @@ Command MissesCommand() {
 
 Command JobsCommand() {
   return {"jobs",
-          "List the daemon's jobs, or cancel one",
+          "List the daemons' jobs, or cancel one",
           "--cancel 3",
-          {{"--cancel", "ID", "The job to cancel"}},
+          {{"--cancel", "ID", "The job to cancel"}, {"--pid", "PID", "Only this daemon's"}},
           RunJobs};
 }
 

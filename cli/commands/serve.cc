@@ -21,6 +21,9 @@ int RunServe(const Invocation& call) {
   if (call.Has("--check")) {
     CheckConfig(config);
     PrintSettings(config, call.json());
+  } else if (call.Has("--on-demand")) {
+    const Demand demand{call.Text("--on-demand"), call.Text("--started-by"), call.Text("--state")};
+    ServeOnDemand(home, config, demand, call.interrupt());
   } else {
     Serve(home, config, call.interrupt());
   }
@@ -33,6 +36,11 @@ Command ServeCommand() {
   std::vector<Parameter> parameters = SettingParameters();
   parameters.push_back({"--check", "", "Check the settings and their files, print them, and exit",
                         Parameter::kSwitch});
+  parameters.insert(
+      parameters.end(),
+      {{"--on-demand", "NAME", "For the client libraries: the environment that it serves"},
+       {"--started-by", "TEXT", "For the client libraries: the process that starts it"},
+       {"--state", "FOLDER", "For the client libraries: what stands in for a read-only home"}});
   return {"serve", "Run the daemon, on a Unix socket in the home, until SIGTERM or Ctrl-C",
           "--metrics 9433", parameters, RunServe};
 }

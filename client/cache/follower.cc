@@ -122,6 +122,7 @@ void Follower::Run(const std::stop_token& stop) {
   constexpr std::chrono::milliseconds kShortestPause(50), kLongestPause(2000);
   const Daemon::Settings& shared = daemon_.settings();
   Daemon daemon({.endpoint = shared.endpoint,
+                 .local = shared.local,
                  .program = shared.program,
                  .deadline_s = shared.deadline_s,
                  .interrupted = [&] { return stop.stop_requested(); }});

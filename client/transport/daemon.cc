@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "base/clock.h"
-#include "client/transport/on_demand.h"
 #include "runtime/fork.h"
 
 namespace warptune::client {
@@ -52,9 +51,17 @@ void Daemon::Watch(const v1::WatchRequest& request, const Watcher& watcher) try 
   return;
 }
 
+void Daemon::CallOther(std::string_view method, const google::protobuf::MessageLite& request,
+                       google::protobuf::MessageLite& response) {
+  Call(method, request, [&](const std::string& bytes) {
+    if (!response.ParseFromString(bytes)) throw Failed("the daemon's answer is malformed");
+  });
+}
+
 void Daemon::Call(std::string_view method, const google::protobuf::MessageLite& request,
                   const Receiver& receiver) {
-  const std::string path = fmt::format("/warptune.v1.Warptune/{}", method);
+  const char* service = method.find('/') == std::string_view::npos ? "Warptune/" : "";
+  const std::string path = fmt::format("/warptune.v1.{}{}", service, method);
   bool repeatable = std::ranges::count(kRepeatableMethods, method) > 0;
   const Receiver receive = [&](const std::string& bytes) {
     repeatable = false;
@@ -62,7 +69,7 @@ void Daemon::Call(std::string_view method, const google::protobuf::MessageLite& 
   };
   // A channel that has failed backs off, so each try is on a new one. A daemon that is on its way
   // out may still accept the second.
-  const int tries = settings_.on_demand ? 4 : 2;
+  const int tries = settings_.starts_local ? 4 : 2;
   for (int tried = 1;; ++tried) {
     const std::shared_ptr<Wire> reused = CurrentWire();
     try {
@@ -83,10 +90,9 @@ void Daemon::Call(std::string_view method, const google::protobuf::MessageLite& 
       }
       if (!again) throw Unavailable("{}: {}", name(), error.what());
     }
-    if (settings_.on_demand) {
+    if (settings_.starts_local) {
       std::this_thread::sleep_for(std::chrono::milliseconds(100 * (tried - 1)));
-      StartDaemon(*settings_.on_demand, settings_.program, settings_.environment,
-                  [&] { ThrowIfInterrupted(); });
+      settings_.local->Start([&] { ThrowIfInterrupted(); });
     }
   }
 }
@@ -119,14 +125,21 @@ void Daemon::ThrowIfInterrupted() const {
   if (settings_.interrupted && settings_.interrupted()) throw Cancelled();
 }
 
+Endpoint Daemon::CurrentEndpoint() const {
+  Endpoint endpoint = settings_.endpoint;
+  if (settings_.local) endpoint.address = settings_.local->Socket();
+  return endpoint;
+}
+
 std::shared_ptr<Wire> Daemon::CurrentWire() const {
   const auto lock = Hold(ForkLock::kClient);
   return wire_generation_ == ForkGeneration() ? wire_ : nullptr;
 }
 
 std::shared_ptr<Wire> Daemon::Connect() {
-  std::shared_ptr<Wire> wire = OpenGrpcWire(settings_.endpoint);
-  if (!wire) wire = OpenRelayWire(settings_.program, settings_.endpoint.address);
+  const Endpoint endpoint = CurrentEndpoint();
+  std::shared_ptr<Wire> wire = OpenGrpcWire(endpoint);
+  if (!wire) wire = OpenRelayWire(settings_.program, endpoint.address);
   std::shared_ptr<Wire> old;
   const auto lock = Hold(ForkLock::kClient);
   old = std::exchange(wire_, wire);

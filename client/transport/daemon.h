@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "base/home.h"
+#include "client/transport/on_demand.h"
 #include "client/transport/wire.h"
 #include "proto/api.h"
 #include "warptune/client.h"
@@ -21,9 +21,9 @@ class Daemon final : public Api {
  public:
   struct Settings {
     Endpoint endpoint;
-    std::optional<Home> on_demand;  // where to start one, if none answers
+    std::optional<LocalDaemon> local;  // instead of the endpoint's address
+    bool starts_local = false;         // if it does not answer
     fs::path program;
-    std::vector<std::string> environment;
     double deadline_s = ClientOptions().deadline_s;
     std::function<bool()> interrupted;  // may be empty
   };
@@ -32,13 +32,17 @@ class Daemon final : public Api {
 
   const Settings& settings() const { return settings_; }
 
-  std::string name() const override { return "the daemon at " + settings_.endpoint.address; }
+  std::string name() const override { return "the daemon at " + CurrentEndpoint().address; }
 
 #define X(name) v1::name##Response name(const v1::name##Request& request) override;
   WARPTUNE_UNARY_METHODS(X)
 #undef X
   void Tune(const v1::TuneRequest& request, const JobObserver& observer) override;
   void Watch(const v1::WatchRequest& request, const Watcher& watcher) override;
+
+  // A unary method of another of the daemon's services, such as "Control/Stop". It is sent once.
+  void CallOther(std::string_view method, const google::protobuf::MessageLite& request,
+                 google::protobuf::MessageLite& response);
 
  private:
   using Receiver = std::function<void(const std::string&)>;
@@ -49,6 +53,7 @@ class Daemon final : public Api {
               const Receiver& receiver);
   void ThrowIfInterrupted() const;
 
+  Endpoint CurrentEndpoint() const;
   std::shared_ptr<Wire> CurrentWire() const;  // null if this process has none
   std::shared_ptr<Wire> Connect();
   void Disconnect();

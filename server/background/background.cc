@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/clock.h"
+#include "base/named_lock.h"
 #include "runtime/device.h"
 #include "server/background/contention_monitor.h"
 #include "server/background/recheck.h"
@@ -51,6 +52,10 @@ class Background::Station {
   Station(Background& owner, v1::Device device) : owner_(owner), device_(std::move(device)) {}
 
   void Step(const std::stop_token& stop) {
+    if (!options_.may_use(device_)) {
+      idle_for_ = {};
+      return;
+    }
     if (rested_.elapsed_s() < rest_s_) return;
     const uint64_t flushes = parts_.misses.Flushes(DeviceKey(device_));
     const bool may_tune = options_.misses != MissPolicy::kRecord && MayHaveMisses(flushes);
@@ -96,12 +101,10 @@ class Background::Station {
     return static_cast<double>(load->free_bytes);
   }
 
-  // False if it has to wait: for memory, or because another device has taken it.
+  // False if it has to wait: for memory, or because another device or daemon has taken it.
   bool Attempt(const BackgroundTask& task, double free_bytes, const std::stop_token& stop) {
-    if (const std::lock_guard lock(owner_.claims_mutex_);
-        !owner_.claimed_.insert(task.key).second) {
-      return false;
-    }
+    NamedLock claim(options_.locks, "task " + task.key);
+    if (!claim.TryLock()) return false;
     bool fits = true;
     try {
       const Problem problem = parts_.lookups.Resolve(task.query);
@@ -120,8 +123,6 @@ class Background::Station {
         spent_s_.erase(task.key);
       }
     }
-    const std::lock_guard lock(owner_.claims_mutex_);
-    owner_.claimed_.erase(task.key);
     return fits;
   }
 
@@ -142,7 +143,7 @@ class Background::Station {
     try {
       parts_.jobs.Run(task.key, description, work, [&](const v1::Job&) {
         yielded = stop.stop_requested() || contention->disturbed() ||
-                  parts_.jobs.HasCallers(device_.id());
+                  parts_.jobs.HasCallers(device_.id()) || !options_.may_use(device_);
         return !yielded;
       });
       return true;
@@ -201,7 +202,8 @@ MissPolicy ParseMissPolicy(const std::string& name) {
       FindName("miss policy", name, {"off", "record", "idle", "always"}));
 }
 
-Background::Background(Parts parts, BackgroundOptions options) : parts_(parts), options_(options) {
+Background::Background(Parts parts, BackgroundOptions options)
+    : parts_(parts), options_(std::move(options)) {
   threads_.push_back(Repeat(kFlushInterval, [this](const auto&) { parts_.misses.Flush(); }));
   for (v1::Device& device : parts_.pool.host().Devices()) {
     const auto station = std::make_shared<Station>(*this, std::move(device));

@@ -24,6 +24,10 @@ MissPolicy ParseMissPolicy(const std::string& name);
 struct BackgroundOptions {
   MissPolicy misses = MissPolicy::kIdle;
   double idle_after_s = 5;  // how long a device must have had no work
+  fs::path locks;           // through which the home's daemons take different tasks
+
+  // Asked on any thread, before a device is watched or used and throughout a job.
+  std::function<bool(const v1::Device&)> may_use = [](const v1::Device&) { return true; };
 };
 
 // The work that a daemon gives itself: it stores the misses, and works off the backlog on each
@@ -47,8 +51,6 @@ class Background {
   Parts parts_;
   BackgroundOptions options_;
   Gauge gauge_ = SystemGauge();
-  std::mutex claims_mutex_;
-  std::set<std::string> claimed_;  // the tasks under way, so that twin devices take different ones
   std::list<std::jthread> threads_;
 };
 

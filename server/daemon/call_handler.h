@@ -20,9 +20,9 @@ class CallHandler {
   template <class Request, class Action>
   grpc::Status Handle(std::string_view name, const grpc::ServerContext& context,
                       const Request& request, const Action& action) {
-    const Activity::Call active(parts_.activity);
     const Stopwatch stopwatch;
     const Method* method = FindMethod(name);
+    const Activity::Call active(parts_.activity, method != nullptr && method->is_use);
     Caller caller;
     grpc::Status status = ToStatus([&] {
       if (method == nullptr) throw Denied("no role may call {}", name);
@@ -30,6 +30,7 @@ class CallHandler {
       const Slots::Slot slot = gate_.Admit(*method, caller, request);
       if (method->logged) LogCall(name, caller, context, request);
       action(caller);
+      parts_.activity.NoteDevices(request);
       if (!slot) parts_.metrics.CountLatency(*method, stopwatch.elapsed_s());
     });
     if (!status.ok()) RecordFailure(name, status, caller.name, context.peer());

@@ -12,15 +12,6 @@
 namespace warptune {
 namespace {
 
-// A URL can hold a password before its @, or in its query.
-std::string WithoutPassword(const std::string& value) {
-  const size_t scheme = value.find("://");
-  if (scheme == std::string::npos) return value;
-  const size_t host = std::max(scheme + 3, value.rfind('@') + 1);
-  if (value.find('?') < host) return value.substr(0, scheme + 3);
-  return value.substr(0, scheme + 3) + value.substr(host, value.find('?') - host);
-}
-
 void ApplySetting(const Setting& setting, const SettingText& text, const std::string& origin,
                   DaemonConfig& config) {
   try {
@@ -71,7 +62,7 @@ void ApplyTable(const Field& table, const std::string& prefix, const fs::path& f
 fs::path ConfigFile(const Home& home, const std::map<std::string, std::string>& flags) {
   if (flags.contains("--config")) return flags.at("--config");
   if (const std::string chosen = Environment("WARPTUNE_CONFIG"); !chosen.empty()) return chosen;
-  const fs::path usual = home.state / "warptune.toml";
+  const fs::path usual = home.settings();
   std::error_code ignored;
   return fs::exists(usual, ignored) ? usual : fs::path();
 }
@@ -103,6 +94,15 @@ void RequireGuardedTcp(const DaemonConfig& config) {
 }
 
 }  // namespace
+
+// A URL can hold a password before its @, or in its query.
+std::string WithoutPassword(const std::string& value) {
+  const size_t scheme = value.find("://");
+  if (scheme == std::string::npos) return value;
+  const size_t host = std::max(scheme + 3, value.rfind('@') + 1);
+  if (value.find('?') < host) return value.substr(0, scheme + 3);
+  return value.substr(0, scheme + 3) + value.substr(host, value.find('?') - host);
+}
 
 DaemonConfig DaemonConfig::Read(const Home& home, const std::map<std::string, std::string>& flags) {
   DaemonConfig config;

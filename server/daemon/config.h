@@ -35,6 +35,7 @@ struct Limits {
 struct LogConfig {
   bool json = false;
   std::string level = "info";
+  bool with_pid = false;  // for a file that several daemons write
 };
 
 // What the file, the environment and the flags say, the later overriding the earlier.
@@ -70,6 +71,9 @@ struct DaemonConfig {
   // Throws InvalidInput if settings contradict each other, or leave TCP open without saying so.
   void RequireCoherent() const;
 };
+
+// A setting's value, fit to be shown.
+std::string WithoutPassword(const std::string& value);
 
 class SettingText;
 

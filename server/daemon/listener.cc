@@ -52,10 +52,11 @@ class GrpcListener final : public RpcListener {
                .spares_descriptors = !trusted || trusted->role != Role::kAdmin},
         handler_(parts, std::move(trusted)),
         warptune_(parts, handler_),
-        fleet_(parts, handler_) {
+        fleet_(parts, handler_),
+        control_(parts, handler_) {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    builder_.RegisterService(&warptune_).RegisterService(&fleet_);
+    builder_.RegisterService(&warptune_).RegisterService(&fleet_).RegisterService(&control_);
     builder_.SetMaxReceiveMessageSize(parts.config.limits.message_mb << 20);
     builder_.SetResourceQuota(grpc::ResourceQuota().SetMaxThreads(parts.config.limits.threads));
   }
@@ -129,6 +130,7 @@ class GrpcListener final : public RpcListener {
   CallHandler handler_;
   WarptuneService warptune_;
   FleetService fleet_;
+  ControlService control_;
   grpc::ServerBuilder builder_;
   std::unique_ptr<grpc::Server> server_;
   std::string address_;

@@ -11,6 +11,7 @@
 
 namespace warptune {
 
+class Control;
 class Hub;
 class Service;
 
@@ -24,6 +25,7 @@ struct DaemonParts {
   Log& log;
   Metrics& metrics;
   Activity& activity;
+  Control& control;
 };
 
 // One address, with threads and limits of its own. It serves until it is destroyed.

@@ -25,8 +25,12 @@ Log::Log(const LogConfig& config)
           "warptune", std::make_shared<spdlog::sinks::stderr_color_sink_mt>())) {
   logger_->set_level(spdlog::level::from_str(config.level));
   if (json_) {
-    logger_->set_pattern(R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","message":%v})",
-                         spdlog::pattern_time_type::utc);
+    const std::string pid = config.with_pid ? R"("pid":%P,)" : "";
+    logger_->set_pattern(
+        R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ",)" + pid + R"("level":"%l","message":%v})",
+        spdlog::pattern_time_type::utc);
+  } else if (config.with_pid) {
+    logger_->set_pattern("[%Y-%m-%d %H:%M:%S.%e] [%n %P] [%l] %v");
   }
 }
 

@@ -12,7 +12,7 @@ constexpr Method kMethods[] = {
     {"Watch", Role::kRead, Hold::kStream},
     {"Describe", Role::kRead},
     {"GetBinary", Role::kRead},
-    {"ListJobs", Role::kRead},
+    {.name = "ListJobs", .role = Role::kRead, .is_use = false},
     {"ListDevices", Role::kRead},
     {"ListTemplates", Role::kRead},
     {"ListResults", Role::kRead},
@@ -21,6 +21,9 @@ constexpr Method kMethods[] = {
     {.name = "CancelJob", .role = Role::kTune, .logged = true},
     {"Pull", Role::kRead},
     {"Push", Role::kTune},  // The revocations and prunes in it need kAdmin.
+    {.name = "GetStatus", .role = Role::kRead, .is_use = false},
+    {.name = "Diagnose", .role = Role::kRead, .is_use = false},
+    {.name = "Stop", .role = Role::kAdmin, .logged = true, .is_use = false},
 };
 
 }  // namespace

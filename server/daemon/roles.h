@@ -22,6 +22,7 @@ struct Method {
   Role role;  // the least that may call it. What a request asks for can need more.
   Hold hold = Hold::kNothing;
   bool logged = false;
+  bool is_use = true;  // it keeps an idle daemon running, as only looking at the daemon must not
 };
 
 std::span<const Method> AllMethods();

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "server/daemon/call_handler.h"
+#include "server/daemon/control.h"
 #include "server/fleet/hub.h"
 #include "server/service.h"
+#include "warptune/v1/control.grpc.pb.h"
 #include "warptune/v1/fleet.grpc.pb.h"
 #include "warptune/v1/service.grpc.pb.h"
 
@@ -103,6 +105,33 @@ class FleetService final : public v1::Fleet::Service {
 
  private:
   Hub& hub_;
+  CallHandler& handler_;
+};
+
+class ControlService final : public v1::Control::Service {
+ public:
+  ControlService(const DaemonParts& parts, CallHandler& handler)
+      : control_(parts.control), handler_(handler) {}
+
+  grpc::Status GetStatus(grpc::ServerContext* context, const v1::GetStatusRequest* request,
+                         v1::GetStatusResponse* response) override {
+    return handler_.Handle("GetStatus", *context, *request,
+                           [&](const Caller&) { *response = control_.GetStatus(); });
+  }
+
+  grpc::Status Diagnose(grpc::ServerContext* context, const v1::DiagnoseRequest* request,
+                        v1::DiagnoseResponse* response) override {
+    return handler_.Handle("Diagnose", *context, *request,
+                           [&](const Caller&) { *response = control_.Diagnose(); });
+  }
+
+  grpc::Status Stop(grpc::ServerContext* context, const v1::StopRequest* request,
+                    v1::StopResponse* /*response*/) override {
+    return handler_.Handle("Stop", *context, *request, [&](const Caller&) { control_.Stop(); });
+  }
+
+ private:
+  warptune::Control& control_;
   CallHandler& handler_;
 };
 

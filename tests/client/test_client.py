@@ -68,10 +68,10 @@ def test_a_remote_daemon_needs_tls_and_the_token(cases, warptune, tmp_path):
     cases.run("Remote.Refuses*", {**env, "WARPTUNE_TOKEN": "w" * 32})
 
 
-def test_racing_processes_start_one_daemon_for_every_gpu(cases, warptune):
-    cases.run("OnDemand.Sixteen*", {"CUDA_VISIBLE_DEVICES": "3"})
+def test_racing_processes_start_one_detached_daemon(cases, warptune):
+    cases.run("OnDemand.Sixteen*")
     log = (warptune.home / "daemon.log").read_text()
-    assert log.count("listening on") == 1 and "already serving" not in log
+    assert log.count("listening on") == 1
     [daemon] = [
         pid
         for pid in warptune.processes()
@@ -79,7 +79,6 @@ def test_racing_processes_start_one_daemon_for_every_gpu(cases, warptune):
     ]
     assert os.getsid(daemon) != os.getsid(0)
     assert os.readlink(f"/proc/{daemon}/cwd") == "/"
-    assert b"CUDA_VISIBLE_DEVICES" not in Path(f"/proc/{daemon}/environ").read_bytes()
 
 
 def test_a_daemon_started_on_demand_exits_when_idle(cases, warptune):

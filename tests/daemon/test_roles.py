@@ -27,6 +27,8 @@ METHODS = {
     "Tune": ("tune", {"query": QUERY, "budget": 1}, "OK"),
     "CancelJob": ("tune", {"id": 999}, "NOT_FOUND"),
     "Push": ("tune", {}, "OK"),
+    "GetStatus": ("read", {}, "OK"),
+    "Diagnose": ("read", {}, "OK"),
 }
 
 
@@ -51,7 +53,7 @@ def laptop(tmp_path):
 
 
 def test_each_method_against_each_role(daemon):
-    assert set(daemon.methods) == set(METHODS)
+    assert set(daemon.methods) == {*METHODS, "Stop"}
     strangers = daemon.over_tls(), daemon.over_tls("f" * 64)
     callers = [daemon.with_role(role) for role in ROLES]
     for name, (least, request, allowed) in METHODS.items():
@@ -59,6 +61,15 @@ def test_each_method_against_each_role(daemon):
         expected = ["UNAUTHENTICATED"] * 2 + ["PERMISSION_DENIED"] * below + [allowed] * (4 - below)
         clients = *strangers, *callers, daemon.owner
         assert [client.status(name, **request) for client in clients] == expected, name
+
+
+def test_only_an_admin_stops_a_daemon(daemon, laptop):
+    [status] = laptop.json("status", env=daemon.environment("read"))["daemons"]
+    assert status["pid"] == daemon.process.pid
+    refused = laptop.run("stop", env=daemon.environment("tune"), status=1)
+    assert "Stop needs the admin role" in refused.stderr
+    laptop.run("stop", env=daemon.environment("admin"))
+    assert daemon.process.wait(timeout=30) == 0
 
 
 def test_a_path_needs_admin_in_every_method_that_takes_a_query(

@@ -95,4 +95,4 @@ def test_every_setting_is_documented(warptune):
     table = (ROOT / "docs/settings.md").read_text()
     keys = re.findall(r"^\| `([a-z_.]+)` \|", table, re.M)
     documented = {re.sub(r"[._]", "-", key.removesuffix(".address")) for key in keys}
-    assert documented == flags - {"config", "check", "json"}
+    assert documented == flags - {"config", "check", "json", "on-demand", "started-by", "state"}

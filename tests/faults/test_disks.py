@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from application import Application
 from doubling import SHAPE, write_template
 from fleet.facts import Origin, context, read_export, write_export
 from ordeal import audited_facts, blamed, database_files, leftovers, print_figures, size
@@ -211,6 +212,25 @@ def test_a_read_only_home_is_read_and_says_why_it_cannot_be_written(warptune, di
 
     disk.remount("rw")
     assert warptune.json("tune", *problem)["evaluated"] == 1
+
+
+def test_calls_on_a_read_only_home_work_on_scratch(warptune, disk, home, tmp_path):
+    template = write_template(tmp_path)
+    winner = warptune.json("tune", template, *SHAPE, "--device", "cpu")["config"]
+    before = database_files(home)
+    disk.remount("ro")
+    subprocess.run([*disk.enter, "mount", "--bind", warptune.scratch, "/var/tmp"], check=True)
+
+    application = Application(warptune, template, under=disk.enter)
+    assert application.eval("dict(kernel().prepare(x[:64]).config)") == winner
+    assert application.eval("kernel().prepare(x[:64]).match") == "exact"
+    assert application.eval("kernel().tune(x[:8], budget=1).evaluated") == 1
+    application.eval("warptune.configure()")
+    assert application.eval("kernel().prepare(x[:8]).match") == "exact"
+    [note] = application.finish().splitlines()
+    assert f"{warptune.home} cannot be written, so new results are kept in /var/tmp/" in note
+    assert len(warptune.json("stop")["stopped"]) == 1
+    assert database_files(home) == before
 
 
 def test_an_older_database_in_a_read_only_home_is_read_whole(warptune, disk, home, tmp_path):

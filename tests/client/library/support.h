@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <csignal>
+#include <filesystem>
 #include <fstream>
 #include <numeric>
 #include <thread>
@@ -32,7 +33,13 @@ inline std::string TestTemplate(const std::string& name) {
   return Required("WARPTUNE_TEST_DATA") + "/" + name;
 }
 
-inline std::string SocketPath() { return Required("WARPTUNE_HOME") + "/warptune.sock"; }
+// Of the one daemon that this test's home has had.
+inline std::string SocketPath() {
+  for (const auto& file : std::filesystem::directory_iterator(Required("WARPTUNE_HOME"))) {
+    if (file.path().extension() == ".sock") return file.path();
+  }
+  return "";
+}
 
 // Of the daemon of this test's home; 0 if none listens.
 inline pid_t DaemonPid() {
