@@ -95,11 +95,11 @@ def test_misses_are_tuned_the_most_valuable_first_and_on_their_own_device(warptu
 
 
 def test_a_bucket_of_misses_is_tuned_once(warptune, tmp_path):
-    template = write_template(tmp_path)
+    template = write_template(tmp_path, replace={"1, 2, 3": "1"})
     # 1000 is the most valuable of its bucket, which together outweighs 4001 but not 9001.
     for size in (1016, 1000, 1000, 520, 1024, 4001, 9001, 8, 8, 8):
         warptune.run("lookup", template, "--shape", size, *CPU)
-    sweep = ("sweep", "--misses", *CPU, "--budget", 1)
+    sweep = ("sweep", "--misses", *CPU)
     report = warptune.json(*sweep)
     assert list(statuses(report).items()) == [(f"N={n}", "tuned") for n in (9001, 1000, 4001, 8)]
     assert len(warptune.json("misses")["misses"]) == 3
