@@ -93,7 +93,8 @@ int64_t DeleteCovered(sql::Connection& connection, const v1::Fact& removal) {
   const int64_t deleted = removal.has_prune()
                               ? DeletePruned(connection, removal.prune())
                               : DeleteRevoked(connection, removal.revocation().origin());
-  if (deleted == 0) return 0;
+  // A revocation also makes other nodes' races stale, even where it finds nothing to delete.
+  if (deleted == 0 && removal.has_prune()) return 0;
   connection.Run(
       "DELETE FROM contexts WHERE NOT EXISTS (SELECT 1 FROM facts WHERE context = contexts.id)");
   connection.Run("UPDATE node SET epoch = epoch + 1");

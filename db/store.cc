@@ -20,6 +20,18 @@ void Store::Open() { database_.Borrow()->RequireWritable(); }
 
 std::string Store::Origin() { return OwnOrigin(*database_.Borrow()); }
 
+std::set<std::string> Store::Revoked() {
+  const Database::PooledConnection connection = database_.Borrow();
+  std::set<std::string> origins;
+  for (sql::Rows rows =
+           connection->Query("SELECT body, checksum FROM facts WHERE context IS NULL AND kind = ?",
+                             static_cast<int64_t>(FactKind::kRevocation));
+       rows.Next();) {
+    origins.insert(database_.Read<v1::Fact>(rows, 0, "").revocation().origin());
+  }
+  return origins;
+}
+
 v1::FactId Store::Append(const std::string& context_key, const v1::Context& context,
                          v1::Fact fact) {
   const Database::PooledConnection connection = database_.Borrow();

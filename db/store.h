@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,7 @@ class Store {
   explicit Store(fs::path path) : database_(std::move(path)) {}
 
   Database& database() { return database_; }
+  const fs::path& path() const { return database_.path(); }
 
   // Creates or migrates the file now, and throws if it is unusable.
   void Open();
@@ -27,6 +29,9 @@ class Store {
   // This node's name in the facts that it originates. It changes, with the epoch, if it is revoked
   // or turns out to be a clone's too.
   std::string Origin();
+
+  // The origins that have been revoked.
+  std::set<std::string> Revoked();
 
   // Stamps the fact with this node's name and next sequence number. It is durable on return.
   v1::FactId Append(const std::string& context_key, const v1::Context& context, v1::Fact fact);

@@ -57,6 +57,16 @@ std::vector<NodeSummary> ListNodes(Database& database) {
        rows.Next();) {
     nodes[database.Read<v1::Fact>(rows, 0, "").revocation().origin()].revoked = true;
   }
+  for (sql::Rows rows = connection->Query(
+           "SELECT key, contexts.body, contexts.checksum, facts.body, facts.checksum"
+           " FROM contexts CROSS JOIN facts ON context = contexts.id AND kind = ?"
+           " ORDER BY sequence",
+           static_cast<int64_t>(FactKind::kQuarantine));
+       rows.Next();) {
+    const auto fact = database.Read<v1::Fact>(rows, 3, rows.Bytes(0));
+    nodes[fact.id().origin()].quarantines.emplace_back(
+        database.Read<v1::Context>(rows, 1, rows.Bytes(0)), fact.quarantine());
+  }
 
   std::vector<NodeSummary> list;
   for (auto& [origin, node] : nodes) {

@@ -19,6 +19,7 @@ struct NodeSummary {
   int64_t races = 0;
   int64_t last_recorded_unix_ms = 0;  // by its own clock; 0 if it has no facts
   std::set<std::string> devices;      // keys
+  std::vector<std::pair<v1::Context, v1::Quarantine>> quarantines;  // that it has made
 };
 
 // This node, and every one that has facts here or is revoked.

@@ -5,8 +5,8 @@
 #include "runtime/search_extent.h"
 #include "server/jobs/tuning_job.h"
 #include "server/lookup/buckets.h"
+#include "server/read_standings.h"
 #include "server/signature.h"
-#include "server/standings.h"
 
 namespace warptune {
 
@@ -53,7 +53,7 @@ v1::LookupResponse Service::Lookup(const v1::LookupRequest& request, const Prese
   const Answer& best = answer->preferred ? *answer->preferred : *answer;
   const bool missed = !best.exact() || IsUnfinished(best.response.search());
   if (missed && counts_misses_ && !request.uncounted()) misses_.Count(best);
-  if (best.exact() && !best.response.verified()) backlog_.Distrust(best);
+  backlog_.Note(best);
   return answer->WithPlan();
 }
 
@@ -182,8 +182,7 @@ v1::ListTemplatesResponse Service::ListTemplates(const v1::ListTemplatesRequest&
 v1::ListResultsResponse Service::ListResults(const v1::ListResultsRequest& request) {
   v1::ListResultsResponse response;
   for (const auto& [key, context] : store_.Contexts(request.template_name())) {
-    const Standings standings(store_.Facts(key, FactKind::kRace | FactKind::kQuarantine));
-    if (std::optional<v1::Result> result = standings.StoredResult(context)) {
+    if (auto result = ReadStandings(store_, key, context)->StoredResult(context)) {
       *response.add_results() = *std::move(result);
     }
   }

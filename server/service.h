@@ -30,13 +30,16 @@ class Service final : public Api {
   Catalog& catalog() { return catalog_; }
   Host& host() { return build_system_.host; }
 
-  // These three are for a daemon, before it takes its first call.
+  // These are for a daemon, before it takes its first call.
 
   // Does now what would otherwise delay or fail that call: opens the database, finds devices.
   void WarmUp();
 
   // `listener` gets each job that ends. It must be quick, and must not call the service.
   void OnJobEnd(std::function<void(const v1::Job&)> listener) { jobs_.OnEnd(std::move(listener)); }
+
+  // `listener` is told once of each claim that a lookup sets aside. It must not call the service.
+  void OnSetAside(Backlog::SetAsideListener listener) { backlog_.OnSetAside(std::move(listener)); }
 
   // Without this, misses are stored when the service is destroyed, and nothing runs unasked.
   void StartBackground(BackgroundOptions options);

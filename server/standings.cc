@@ -1,142 +1,281 @@
 #include "server/standings.h"
 
 #include <algorithm>
-#include <map>
 
-#include "base/digest.h"
 #include "tuner/build/failure.h"
-#include "tuner/search/space.h"
 
 namespace warptune {
 namespace {
 
-using RaceId = std::pair<std::string, uint64_t>;
-
-RaceId IdOf(const v1::FactId& id) { return {id.origin(), id.sequence()}; }
-
-std::pair<double, std::string> Merit(const v1::Fact* fact) {
-  const v1::Result result = ResultOf({}, fact->race());
-  const double time_us = result.timing().median_us();
-  return {time_us > 0 ? result.default_time_us() / time_us : 0,
-          Digest(Identity(result.candidate())) + fact->id().SerializeAsString()};
-}
+// A winner is checked once, and once more if nodes still disagree about it. Without a limit, two
+// nodes whose devices really differ would overturn each other for ever.
+constexpr int kMostChecksOfAClaim = 2;
 
 }  // namespace
 
-std::string Identity(const v1::Candidate& candidate) {
-  return candidate.kernel_key() + " " + FormatCandidate(candidate);
-}
+Standings::Standings(std::vector<v1::Fact> facts, Observer observer)
+    : observer_(std::move(observer)) {
+  std::set<FactKey> disputed;
+  for (const v1::Fact& fact : facts) {
+    if (!fact.has_verification()) continue;
+    Record& record = records_[Identity(fact.verification().candidate())];
+    record.verified = true;
+    record.disputed |= fact.verification().disputes_size() > 0;
+    if (!IsOwn(fact)) continue;
+    record.verified_here = std::max(record.verified_here, fact.id().sequence());
+    record.disputed_here |= fact.verification().disputes_size() > 0;
+    if (fact.verification().disputes().empty()) ++record.checks_here;
+    for (const v1::FactId& id : fact.verification().disputes()) disputed.insert(KeyOf(id));
+  }
 
-Standings::Standings(std::vector<v1::Fact> facts) {
   for (v1::Fact& fact : facts) {
-    const v1::Failure::Kind failure = fact.trial().failure().kind();
-    if (fact.has_quarantine()) {
-      const std::string identity = Identity(fact.quarantine().candidate());
-      quarantined_.insert(identity);
-      failures_[identity] = fact.quarantine().failure();
-    } else if (fact.has_verification()) {
-      verified_[Identity(fact.verification().candidate())].insert(fact.id().origin());
-    } else if (IsMisbehaviour(failure) || failure == v1::Failure::COMPILE_ERROR ||
-               failure == v1::Failure::LAUNCH_ERROR) {
-      const std::string identity = Identity(fact.trial().candidate());
-      broken_[identity].insert(fact.id().origin());
-      failures_.try_emplace(identity, std::move(*fact.mutable_trial()->mutable_failure()));
+    if (fact.has_quarantine() && (IsOwn(fact) || !disputed.contains(KeyOf(fact.id())))) {
+      Record& record = records_[Identity(fact.quarantine().candidate())];
+      record.quarantined_by.insert(fact.id().origin());
+      record.failure = fact.quarantine().failure();
+      quarantines_.push_back(std::move(fact));
+    } else if (fact.trial().has_failure()) {
+      AddFailure(fact);
     } else if (fact.race().entrants_size() > 0) {
       races_.push_back(std::move(fact));
     }
   }
+
+  for (const v1::Fact& race : races_) {
+    const bool later = !own_race_ || race.id().sequence() > own_race_->id().sequence();
+    if (IsOwn(race) && later) own_race_ = &race;
+  }
+  order_.emplace(races_);
+  SetAsideClaims(facts);
 }
 
-const v1::Race* Standings::Deciding(const Test& servable) const {
-  std::multimap<RaceId, const v1::Fact*> by_id;  // A restored home can use an id again.
-  std::vector<const v1::Fact*> counting;
-  for (const v1::Fact& fact : races_) {
-    by_id.emplace(IdOf(fact.id()), &fact);
-    const v1::Candidate& winner = fact.race().entrants(0).candidate();
-    if (!IsQuarantined(winner) && servable(winner)) counting.push_back(&fact);
+// A time-out or a lack of memory may be the moment's fault, so it condemns nothing.
+void Standings::AddFailure(v1::Fact& trial) {
+  const v1::Failure::Kind kind = trial.trial().failure().kind();
+  const bool unusable = kind == v1::Failure::COMPILE_ERROR || kind == v1::Failure::LAUNCH_ERROR;
+  Record& record = records_[Identity(trial.trial().candidate())];
+  record.misbehaved |= IsMisbehaviour(kind);
+  if (!record.failure && (unusable || IsMisbehaviour(kind))) {
+    record.failure = std::move(*trial.mutable_trial()->mutable_failure());
   }
+  if (!IsOwn(trial)) return;
+  const auto note = [&](uint64_t& last) { last = std::max(last, trial.id().sequence()); };
+  note(record.failed_here);
+  if (unusable) note(record.unusable_here);
+  if (IsMisbehaviour(kind)) note(record.misbehaved_here);
+}
 
-  // Through races that no longer count, too.
-  std::set<RaceId> superseded;
-  for (std::vector<const v1::Fact*> open = counting; !open.empty();) {
-    const v1::Race& race = open.back()->race();
-    open.pop_back();
-    for (const v1::FactId& older : race.supersedes()) {
-      if (!superseded.insert(IdOf(older)).second) continue;
-      for (auto [each, end] = by_id.equal_range(IdOf(older)); each != end; ++each) {
-        open.push_back(each->second);
-      }
+void Standings::SetAsideClaims(const std::vector<v1::Fact>& facts) {
+  if (std::ranges::all_of(races_, [&](const v1::Fact& race) { return IsOwn(race); })) return;
+  for (const v1::Fact& fact : facts) {
+    if (fact.trial().has_timing() && IsOwn(fact)) {
+      claims_.AddOwn(fact.trial().candidate(), fact.trial().timing());
     }
   }
-  std::erase_if(counting, [&](const auto* fact) { return superseded.contains(IdOf(fact->id())); });
-  return counting.empty() ? nullptr : &std::ranges::max(counting, {}, Merit)->race();
+  for (const v1::Fact& race : races_) {
+    if (!IsOwn(race)) continue;
+    for (const v1::Race::Entrant& entrant : race.race().entrants()) {
+      claims_.AddOwn(entrant.candidate(), entrant.timing());
+    }
+  }
+  for (const v1::Fact& race : races_) {
+    if (IsOwn(race)) continue;
+    if (const auto contradiction = claims_.Contradiction(race.race())) {
+      set_aside_[&race] = fmt::format("node {} claims that {} takes {}", race.id().origin(),
+                                      FormatCandidate(WinnerOf(race.race())), *contradiction);
+    }
+  }
+}
+
+Standings::Decision Standings::Decide(const Test& legal) const {
+  const auto decide = [&](bool credulous) {
+    return order_->Decide(
+        [&](const v1::Fact& race) {
+          const v1::Candidate& winner = WinnerOf(race.race());
+          return (credulous || !set_aside_.contains(&race)) && !IsQuarantined(winner) &&
+                 !FailsHere(winner) && legal(winner);
+        },
+        [&](const v1::Fact& race, const v1::Fact& incumbent) {
+          // Tuning here ends a winner's staleness, even if that winner could not finish the race.
+          return HasMisbehaved(WinnerOf(incumbent.race())) ||
+                 (IsOwn(race) && RevokedInformant(incumbent.race()) != nullptr);
+        });
+  };
+  const v1::Fact* deciding = decide(false);
+  Decision decision{.check = QuarantineToCheck(legal)};
+  const auto ask_for = [&](PendingCheck::Kind kind, const v1::Candidate& winner, int most_checks) {
+    if (decision.check || RecordOf(winner).checks_here >= most_checks) return;
+    decision.check = PendingCheck{kind, winner};
+  };
+
+  // What decides on a node that believes every claim. It may be an honest race that beat a false
+  // one.
+  const v1::Fact* claimed = set_aside_.empty() ? nullptr : decide(true);
+  if (const auto reason = set_aside_.find(claimed); reason != set_aside_.end()) {
+    decision.set_aside = reason->second;
+  }
+  if (claimed != nullptr &&
+      (deciding == nullptr || !decision.set_aside.empty() ||
+       Identity(WinnerOf(claimed->race())) != Identity(WinnerOf(deciding->race())))) {
+    ask_for(PendingCheck::kSetAside, WinnerOf(claimed->race()), kMostChecksOfAClaim);
+  }
+  if (deciding == nullptr) return decision;
+  decision.race = &deciding->race();
+  decision.stale = RevokedInformant(*decision.race) != nullptr;
+  const v1::Candidate& winner = WinnerOf(*decision.race);
+  if (!decision.stale && !IsOwn(*deciding) &&
+      (!own_race_ || Identity(WinnerOf(own_race_->race())) != Identity(winner))) {
+    ask_for(PendingCheck::kWinner, winner, 1);
+  }
+  return decision;
+}
+
+// One node may have a faulty device. What two have seen go wrong, a pass here does not outweigh.
+std::optional<PendingCheck> Standings::QuarantineToCheck(const Test& legal) const {
+  if (quarantines_.empty()) return std::nullopt;
+  std::map<std::string, const v1::Candidate*> due;  // sorted, unlike the races
+  for (const v1::Fact& race : races_) {
+    const v1::Candidate& winner = WinnerOf(race.race());
+    const Record& record = RecordOf(winner);
+    if (record.quarantined_by.size() == 1 && !record.quarantined_by.contains(origin()) &&
+        (record.disputed || HasPassedHere(winner)) && !FailsHere(winner) && legal(winner)) {
+      due.emplace(Identity(winner), &winner);
+    }
+  }
+  if (due.empty()) return std::nullopt;
+  return PendingCheck{PendingCheck::kQuarantine, *due.begin()->second};
+}
+
+const v1::Race* Standings::Listed(const Test& current) const {
+  const v1::Fact* deciding = order_->Decide(
+      [&](const v1::Fact& race) {
+        const v1::Candidate& winner = WinnerOf(race.race());
+        return !set_aside_.contains(&race) && !IsQuarantined(winner) && current(winner);
+      },
+      [&](const v1::Fact& race, const v1::Fact& incumbent) {
+        return HasMisbehaved(WinnerOf(incumbent.race())) || HasMovedOn(race, incumbent);
+      });
+  return deciding == nullptr ? nullptr : &deciding->race();
+}
+
+// Whether the race seems to have left the incumbent out because the template no longer allows it.
+bool Standings::HasMovedOn(const v1::Fact& race, const v1::Fact& incumbent) const {
+  const v1::Candidate& winner = WinnerOf(incumbent.race());
+  const bool edited = std::ranges::any_of(race.race().entrants(), [&](const auto& entrant) {
+    return entrant.candidate().kernel() == winner.kernel() &&
+           entrant.candidate().kernel_key() != winner.kernel_key();
+  });
+  // A quarantine that has gone since explains it too.
+  const bool was_barred = RecordOf(winner).disputed_here || RevokedInformant(race.race());
+  return edited || (!was_barred && (IsOwn(race) || race.id().origin() == incumbent.id().origin()));
 }
 
 const v1::Race* Standings::Deciding() const {
-  return Deciding([](const v1::Candidate&) { return true; });
+  return Listed([](const v1::Candidate&) { return true; });
 }
 
 Standings::Decision Standings::DecidingOrStale(const Test& current) const {
-  if (const v1::Race* race = Deciding(current)) return {race};
+  if (const v1::Race* race = Listed(current)) return {race, RevokedInformant(*race) != nullptr};
   const v1::Race* race = Deciding();
   return {race, race != nullptr};
+}
+
+std::optional<v1::Result> Standings::StoredResult(const v1::Context& context) const {
+  const v1::Race* race = Deciding();
+  if (race == nullptr) return std::nullopt;
+  v1::Result result = ResultOf(context, FactOf(*race));
+  result.set_informed_by_revoked(RevokedInformant(*race) != nullptr);
+  return result;
 }
 
 const v1::Fact& Standings::FactOf(const v1::Race& race) const {
   return *std::ranges::find(races_, &race, [](const v1::Fact& fact) { return &fact.race(); });
 }
 
+const std::string* Standings::WhySetAside(const v1::Fact& race) const {
+  const auto reason = set_aside_.find(&race);
+  return reason == set_aside_.end() ? nullptr : &reason->second;
+}
+
+// Races of older versions name only those that they supersede.
+const std::string* Standings::RevokedInformant(const v1::Race& race) const {
+  for (const std::string& origin : race.informed_by()) {
+    if (observer_.revoked.contains(origin)) return &origin;
+  }
+  for (const v1::FactId& older : race.supersedes()) {
+    if (observer_.revoked.contains(older.origin())) return &older.origin();
+  }
+  return nullptr;
+}
+
 std::vector<v1::FactId> Standings::Heads() const {
-  std::set<RaceId> named;
+  std::set<FactKey> named;
   for (const v1::Fact& fact : races_) {
-    for (const v1::FactId& older : fact.race().supersedes()) named.insert(IdOf(older));
+    for (const v1::FactId& older : fact.race().supersedes()) named.insert(KeyOf(older));
   }
   std::vector<v1::FactId> heads;
   for (const v1::Fact& fact : races_) {
-    if (!named.contains(IdOf(fact.id()))) heads.push_back(fact.id());
+    if (!named.contains(KeyOf(fact.id()))) heads.push_back(fact.id());
   }
   return heads;
 }
 
+bool Standings::Believes(const v1::Fact& trial) const {
+  if (IsOwn(trial) || !trial.trial().has_timing()) return true;
+  return !claims_.Contradiction(trial.trial()) &&
+         std::ranges::none_of(set_aside_, [&](const auto& entry) {
+           return entry.first->id().origin() == trial.id().origin();
+         });
+}
+
+const Standings::Record& Standings::RecordOf(const v1::Candidate& candidate) const {
+  static const Record none{};
+  const auto record = records_.empty() ? records_.end() : records_.find(Identity(candidate));
+  return record == records_.end() ? none : record->second;
+}
+
+std::set<std::string> Standings::QuarantinedBy(const v1::Candidate& candidate) const {
+  return RecordOf(candidate).quarantined_by;
+}
+
 bool Standings::IsQuarantined(const v1::Candidate& candidate) const {
-  return !quarantined_.empty() && quarantined_.contains(Identity(candidate));
+  return !quarantines_.empty() && !RecordOf(candidate).quarantined_by.empty();
 }
 
-bool Standings::HasPassed(const v1::Candidate& candidate) const {
-  return PassedOn(candidate, [](const std::string&) { return true; });
-}
-
-bool Standings::HasPassedOn(const std::string& origin, const v1::Candidate& candidate) const {
-  return PassedOn(candidate, [&](const std::string& each) { return each == origin; });
-}
-
-bool Standings::PassedOn(const v1::Candidate& candidate,
-                         const std::function<bool(const std::string&)>& counts) const {
-  const std::string identity = Identity(candidate);
-  const auto entered = [&](const v1::Fact& fact) {
-    return counts(fact.id().origin()) &&
-           std::ranges::any_of(fact.race().entrants(), [&](const v1::Race::Entrant& entrant) {
-             return Identity(entrant.candidate()) == identity;
-           });
-  };
-  return (verified_.contains(identity) && std::ranges::any_of(verified_.at(identity), counts)) ||
-         std::ranges::any_of(races_, entered);
-}
-
-bool Standings::HasFailedOn(const std::string& origin, const v1::Candidate& candidate) const {
-  const auto origins = broken_.find(Identity(candidate));
-  return origins != broken_.end() && origins->second.contains(origin);
+bool Standings::HasMisbehaved(const v1::Candidate& candidate) const {
+  const Record& record = RecordOf(candidate);
+  return record.misbehaved && !record.disputed_here;
 }
 
 const v1::Failure* Standings::FailureOf(const v1::Candidate& candidate) const {
-  const auto failure = failures_.find(Identity(candidate));
-  return failure == failures_.end() ? nullptr : &failure->second;
+  const std::optional<v1::Failure>& failure = RecordOf(candidate).failure;
+  return failure ? &*failure : nullptr;
 }
 
-std::optional<v1::Result> Standings::StoredResult(const v1::Context& context) const {
-  const v1::Race* race = Deciding();
-  if (race == nullptr) return std::nullopt;
-  return ResultOf(context, FactOf(*race));
+bool Standings::HasPassed(const v1::Candidate& candidate) const {
+  return RecordOf(candidate).verified || std::ranges::any_of(races_, [&](const v1::Fact& race) {
+           return FindEntrant(race.race(), candidate) != nullptr;
+         });
+}
+
+uint64_t Standings::LastPassHere(const v1::Candidate& candidate) const {
+  uint64_t last = RecordOf(candidate).verified_here;
+  for (const v1::Fact& race : races_) {
+    if (IsOwn(race) && race.id().sequence() > last && FindEntrant(race.race(), candidate)) {
+      last = race.id().sequence();
+    }
+  }
+  return last;
+}
+
+// After a pass, a failure to build or to finish counts only if a race then went on without it.
+bool Standings::FailsHere(const v1::Candidate& candidate) const {
+  const Record& record = RecordOf(candidate);
+  if (record.failed_here == 0) return false;
+  const uint64_t passed = LastPassHere(candidate);
+  const bool left_out = own_race_ != nullptr && own_race_->id().sequence() > record.failed_here;
+  return record.misbehaved_here > passed || (record.unusable_here > 0 && passed == 0) ||
+         (record.failed_here > passed && left_out);
 }
 
 std::string DefaultKernelOf(const v1::Race& race) {

@@ -9,7 +9,8 @@
 namespace warptune {
 
 bool Staleness::IsStale(const v1::Result& result) {
-  return HasOtherToolchain(result.context()) || HasOtherKernel(result);
+  return result.informed_by_revoked() || HasOtherToolchain(result.context()) ||
+         HasOtherKernel(result);
 }
 
 bool Staleness::HasOtherToolchain(const v1::Context& context) {

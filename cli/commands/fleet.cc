@@ -8,7 +8,9 @@
 #include "db/upkeep.h"
 #include "server/fleet/open_upstream.h"
 #include "server/fleet/sync.h"
+#include "tuner/build/failure.h"
 #include "tuner/build/host.h"
+#include "tuner/search/config_space.h"
 
 namespace warptune {
 namespace {
@@ -60,19 +62,36 @@ int RunNodes(const Invocation& call) {
   Json nodes = Json::array();
   std::vector<std::vector<std::string>> rows = {
       {"NODE", "FACTS", "RACES", "LAST FACT (UTC)", "DEVICES", "NOTE"}};
+  std::vector<std::vector<std::string>> quarantined = {
+      {"NODE", "QUARANTINED", "PROBLEM", "DEVICE", "FAILURE"}};
   for (const NodeSummary& node : ListNodes(database)) {
+    Json quarantines = Json::array();
+    for (const auto& [context, quarantine] : node.quarantines) {
+      const std::string failure = FailureName(quarantine.failure().kind());
+      Json object = ToJson(context);
+      object.update(ToJson(quarantine.candidate()));
+      object["failure"] = failure;
+      quarantines.push_back(std::move(object));
+      quarantined.push_back({node.origin, FormatCandidate(quarantine.candidate()),
+                             FormatProblem(context), context.device_key(), failure});
+    }
     nodes.push_back({{"node", node.origin},
                      {"own", node.own},
                      {"revoked", node.revoked},
                      {"facts", node.facts},
                      {"races", node.races},
                      {"last_fact_unix_ms", node.last_recorded_unix_ms},
-                     {"devices", node.devices}});
+                     {"devices", node.devices},
+                     {"quarantines", quarantines}});
     rows.push_back({node.origin, std::to_string(node.facts), std::to_string(node.races),
                     FormatLastFact(node.last_recorded_unix_ms), Join(node.devices),
                     node.own ? "this node" : (node.revoked ? "revoked" : "")});
   }
   call.json() ? PrintJson({{"nodes", nodes}}) : PrintTable(rows);
+  if (!call.json() && quarantined.size() > 1) {
+    fmt::print("\n");
+    PrintTable(quarantined);
+  }
   return 0;
 }
 

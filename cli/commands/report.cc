@@ -11,8 +11,8 @@
 #include "runtime/device.h"
 #include "server/daemon/config.h"
 #include "server/pages/document.h"
-#include "server/pages/survey_json.h"
 #include "server/service.h"
+#include "server/survey_json.h"
 
 namespace warptune {
 namespace {

@@ -102,22 +102,23 @@ int RunRetune(const Invocation& call) {
 }  // namespace
 
 Command RetuneCommand() {
-  return {"retune",
-          "Race stored winners again, as after an upgrade, without a new search",
-          "--stale",
-          {
-              {"TEMPLATE", "", "Names or paths (default: all built-in and installed templates)",
-               Parameter::kValues},
-              {"--stale", "", "Only winners of another toolchain or of an older source",
-               Parameter::kSwitch},
-              {"--dry-run", "", "List them, and run nothing", Parameter::kSwitch},
-              kDevicesParameter,
-              {"--budget", "N", "For the search that follows if a winner is no longer valid"},
-              {"--time", "30s", "For that search too"},
-              {"--timeout", "5s", "The longest that one run of one candidate may take"},
-              {"--compile-timeout", "120s", "The longest that one compile may take"},
-          },
-          RunRetune};
+  return {
+      "retune",
+      "Race stored winners again, as after an upgrade, without a new search",
+      "--stale",
+      {
+          {"TEMPLATE", "", "Names or paths (default: all built-in and installed templates)",
+           Parameter::kValues},
+          {"--stale", "", "Only winners of another toolchain, an older source or a revoked node",
+           Parameter::kSwitch},
+          {"--dry-run", "", "List them, and run nothing", Parameter::kSwitch},
+          kDevicesParameter,
+          {"--budget", "N", "For the search that follows if a winner is no longer valid"},
+          {"--time", "30s", "For that search too"},
+          {"--timeout", "5s", "The longest that one run of one candidate may take"},
+          {"--compile-timeout", "120s", "The longest that one compile may take"},
+      },
+      RunRetune};
 }
 
 }  // namespace warptune

@@ -156,16 +156,15 @@ class Background::Station {
 
   // Work can outlive the station, so it holds all that it needs.
   JobQueue::Work Verifying(const BackgroundTask& task, const Problem& problem) const {
-    const v1::Candidate winner = parts_.lookups.Find(task.query)->response.candidate();
-    return [parts = parts_, problem, winner](const JobQueue::Report& report,
-                                             const std::stop_token& stop) {
+    return [parts = parts_, problem, check = task.check](const JobQueue::Report& report,
+                                                         const std::stop_token& stop) {
       v1::Progress progress;
       progress.set_phase("verifying");
       report(progress);
-      Recheck(problem, winner, parts.store, parts.pool, stop);
+      Recheck(problem, check, parts.store, parts.pool, stop);
       v1::Result result;
       *result.mutable_context() = problem.context();
-      *result.mutable_candidate() = winner;
+      *result.mutable_candidate() = check.candidate;
       return result;
     };
   }
@@ -174,7 +173,7 @@ class Background::Station {
                         const std::shared_ptr<ContentionMonitor>& contention) {
     v1::TuneRequest request;
     if (spent_s_[task.key] > kPatienceS) request.set_time_s(kLastSearchS);
-    const auto job = std::make_shared<TuningJob>(problem, request);
+    const auto job = std::make_shared<TuningJob>(problem, request, TuningJob::Gains::kConfirmed);
     const bool polite = options_.misses != MissPolicy::kAlways;
     return [parts = parts_, job, contention, polite](const JobQueue::Report& report,
                                                      const std::stop_token& stop) {

@@ -12,7 +12,7 @@
 namespace warptune {
 namespace {
 
-constexpr size_t kMostErrands = 64;
+constexpr size_t kMostTasks = 64;
 constexpr size_t kMostRemembered = 20'000;
 
 bool IsFor(const v1::Context& context, const v1::Device& device) {
@@ -47,8 +47,15 @@ std::shared_ptr<const Answer> Backlog::Ask(const v1::Query& query) try {
   return nullptr;
 }
 
-void Backlog::Distrust(const Answer& answer) {
+void Backlog::Note(const Answer& answer) {
+  if (!answer.check && answer.set_aside.empty()) return;
   const std::lock_guard lock(mutex_);
+  if (reported_.size() >= kMostRemembered) reported_.clear();
+  if (!answer.set_aside.empty() &&
+      reported_.insert(Digest(answer.context_key + answer.set_aside)).second) {
+    on_set_aside_(answer.response.context(), answer.set_aside);
+  }
+  if (!answer.check) return;
   if (unverified_.size() >= kMostRemembered || unverified_.contains(answer.context_key)) return;
   v1::Miss& subject = unverified_[answer.context_key];
   *subject.mutable_context() = answer.response.context();
@@ -63,14 +70,14 @@ std::vector<BackgroundTask> Backlog::ToVerify(const v1::Device& device) {
     lock.unlock();
     std::optional<v1::Query> query = QueryOn(device, subject, lookups_.catalog());
     const std::shared_ptr<const Answer> answer = query ? Ask(*query) : nullptr;
-    const bool doubtful = answer && answer->exact() && !answer->response.verified();
-    std::string key = doubtful ? context_key + answer->recipe->key : "";
+    const bool doubtful = answer && answer->check;
+    std::string key = doubtful ? context_key + Identity(answer->check->candidate) : "";
     lock.lock();
     if (!query || !doubtful || given_up_.contains(key)) {
       unverified_.erase(context_key);
     } else {
-      tasks.push_back({BackgroundTask::kVerify, std::move(key), *std::move(query)});
-      if (tasks.size() == kMostErrands) break;
+      tasks.push_back({BackgroundTask::kVerify, std::move(key), *std::move(query), *answer->check});
+      if (tasks.size() == kMostTasks) break;
     }
   }
   return tasks;
@@ -121,7 +128,7 @@ std::vector<BackgroundTask> Backlog::ToTune(const v1::Device& device) {
   std::ranges::stable_sort(ranking, std::greater(), &Bucket::total);
   std::vector<BackgroundTask> tasks;
   for (Bucket& bucket : ranking) {
-    if (tasks.size() < kMostErrands) tasks.push_back(std::move(bucket.task));
+    if (tasks.size() < kMostTasks) tasks.push_back(std::move(bucket.task));
   }
   return tasks;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
@@ -13,22 +14,28 @@ namespace warptune {
 // A piece of background work.
 struct BackgroundTask {
   enum Kind {
-    kVerify,  // another node's winner
+    kVerify,  // another node's winner or quarantine
     kTune,
   };
 
   Kind kind;
   std::string key;  // the same for tasks that would do the same work
   v1::Query query;
+  PendingCheck check = {};  // what to verify
 };
 
 // What the daemon would do with a free device. Thread-safe.
 class Backlog {
  public:
+  using SetAsideListener = std::function<void(const v1::Context&, const std::string& claim)>;
+
   Backlog(Database& database, Lookups& lookups) : database_(database), lookups_(lookups) {}
 
-  // Notes that a winner from elsewhere was served unverified.
-  void Distrust(const Answer& answer);
+  // Set it before the first answer. It is called once for each claim that was set aside.
+  void OnSetAside(SetAsideListener listener) { on_set_aside_ = std::move(listener); }
+
+  // For each answer that is served: it may have a pending check, or have set a claim aside.
+  void Note(const Answer& answer);
 
   std::vector<BackgroundTask> ToVerify(const v1::Device& device);
 
@@ -52,7 +59,9 @@ class Backlog {
 
   Database& database_;
   Lookups& lookups_;
+  SetAsideListener on_set_aside_ = [](const v1::Context&, const std::string&) {};
   std::mutex mutex_;
+  std::set<std::string> reported_;              // claims that were set aside
   std::map<std::string, v1::Miss> unverified_;  // by context
   std::map<std::string, uint64_t> served_;      // a miss's count when it last needed no tuning
   std::set<std::string> given_up_;

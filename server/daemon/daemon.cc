@@ -11,6 +11,7 @@
 #include "base/file_identity.h"
 #include "base/named_lock.h"
 #include "base/text.h"
+#include "expr/setting.h"
 #include "runtime/cpu/info.h"
 #include "runtime/device.h"
 #include "server/daemon/control.h"
@@ -69,6 +70,12 @@ class Daemon final : public Control {
       sync_.emplace(service_.store(), OpenUpstream(config.upstream), OptionsForSync());
     }
     service_.OnJobEnd([this](const v1::Job& job) { Record(job); });
+    service_.OnSetAside([this](const v1::Context& context, const std::string& claim) {
+      log_.Write(Log::kWarning, "a claim is set aside",
+                 {{"template", context.template_name()},
+                  {"shape", FormatSizes(context.problem().shape())},
+                  {"claim", claim}});
+    });
     service_.StartBackground(OptionsForBackground());
     Listen(home);
     if (on_demand_) {

@@ -1,5 +1,6 @@
 #include "server/fleet/inspection.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/digest.h"
@@ -87,6 +88,7 @@ void CheckRace(const v1::Race& race, const v1::FactId& id) {
     Demand(older.origin() != id.origin() || older.sequence() < id.sequence(),
            "a race supersedes itself or a later one");
   }
+  Demand(std::ranges::all_of(race.informed_by(), IsDigest), "an origin is malformed");
 }
 
 void CheckRemoval(const v1::Fact& fact) {

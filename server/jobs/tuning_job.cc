@@ -4,12 +4,14 @@
 
 #include "base/digest.h"
 #include "runtime/backend.h"
+#include "server/background/recheck.h"
 #include "server/jobs/priors.h"
+#include "server/jobs/race_record.h"
+#include "server/jobs/rematch.h"
 #include "server/lookup/furthest_search.h"
 #include "server/lookup/policy.h"
 #include "server/lookup/prover.h"
-#include "server/standings.h"
-#include "tuner/manifest/kernel_parts.h"
+#include "server/read_standings.h"
 #include "tuner/measure/worker_runner.h"
 #include "tuner/search/resources.h"
 
@@ -21,11 +23,11 @@ std::optional<v1::Race> LatestRace(const v1::Context& here, Store& store, Lookup
   std::optional<v1::Race> race;
   v1::Result latest;
   for (const v1::Context& there : lookups.WithEachToolchain(here)) {
-    const Standings theirs(store.Facts(ContextKey(there), FactKind::kRace | FactKind::kQuarantine));
-    std::optional<v1::Result> result = theirs.StoredResult(there);
-    if (!result || (race && !IsLater(*result, latest))) continue;
+    const auto theirs = ReadStandings(store, ContextKey(there), there);
+    std::optional<v1::Result> result = theirs->StoredResult(there);
+    if (!result || result->informed_by_revoked() || (race && !IsLater(*result, latest))) continue;
     latest = *std::move(result);
-    race = *theirs.Deciding();
+    race = *theirs->Deciding();
   }
   return race;
 }
@@ -38,6 +40,15 @@ void AddPastContenders(History& history, const Problem& problem, Store& store, L
   for (const v1::Race::Entrant& entrant : race->entrants()) {
     history.past_contenders.push_back(Renewed(problem.source(), entrant.candidate()));
   }
+}
+
+// The entrant that the race's winner gained over: the incumbent, or else the default. Null if the
+// winner is that one, or neither ran.
+const v1::Race::Entrant* Overtaken(const v1::Race& race, const v1::Race* last) {
+  const v1::Race::Entrant* holder = last ? FindEntrant(race, WinnerOf(*last)) : nullptr;
+  const auto usual = std::ranges::find_if(race.entrants(), &v1::Race::Entrant::is_default);
+  if (holder == nullptr && usual != race.entrants().end()) holder = &*usual;
+  return holder == &race.entrants(0) ? nullptr : holder;
 }
 
 // A job that knew everything has built nothing, so this asks the pool, which mostly has it cached.
@@ -53,11 +64,12 @@ void AddWarnings(const Space& space, CompilePool& pool, v1::Result& result,
 
 }  // namespace
 
-TuningJob::TuningJob(Problem problem, const v1::TuneRequest& request)
+TuningJob::TuningJob(Problem problem, const v1::TuneRequest& request, Gains gains)
     : problem_(std::move(problem)),
       space_(problem_),
       domain_(space_.ToDomain()),
-      request_(WithDefaults(request, space_)) {
+      request_(WithDefaults(request, space_)),
+      gains_(gains) {
   ParseStrategy(request_.strategy(), *domain_);
   request_.clear_query();
   Validate(space_);
@@ -96,6 +108,48 @@ Hints TuningJob::GatherHints(Store& store, const BinaryCache& cache) const {
   return hints;
 }
 
+Standings::Decision TuningJob::Decide(const Standings& standings) const {
+  return standings.Decide([&](const auto& winner) { return space_.Find(winner).has_value(); });
+}
+
+// A request to measure again tries all that only other nodes have quarantined.
+void TuningJob::RecheckQuarantines(const Standings& standings, Store& store, CompilePool& pool,
+                                   const std::stop_token& stop) const {
+  const std::optional<PendingCheck> pending = Decide(standings).check;
+  std::set<std::string> seen;
+  for (const v1::Fact& fact : standings.quarantines()) {
+    const v1::Candidate& candidate = fact.quarantine().candidate();
+    const bool due = pending && Identity(pending->candidate) == Identity(candidate);
+    if ((due || request_.retune()) && space_.Find(candidate) &&
+        !standings.QuarantinedBy(candidate).contains(standings.origin()) &&
+        seen.insert(Identity(candidate)).second) {
+      RecheckQuarantined(space_, candidate, standings, store, pool, stop);
+    }
+  }
+}
+
+History TuningJob::HistoryOf(const Standings& standings, const std::vector<v1::Fact>& facts) const {
+  History history;
+  if (const v1::Race* race = Decide(standings).race) history.race = *race;
+  history.search = FurthestSearch(standings.races(), &problem_.source(), problem_.context());
+  for (const v1::Fact& fact : standings.quarantines()) {
+    history.quarantines.push_back(fact.quarantine());
+  }
+  // A race has to beat the incumbent, so another node's trouble with it must not keep it out.
+  const auto bars_incumbent = [&](const v1::Fact& fact) {
+    const v1::Candidate& candidate = fact.trial().candidate();
+    return history.race && fact.trial().has_failure() && fact.id().origin() != standings.origin() &&
+           Identity(candidate) == Identity(WinnerOf(*history.race)) &&
+           !standings.HasMisbehaved(candidate);
+  };
+  for (const v1::Fact& fact : facts) {
+    if (fact.has_trial() && standings.Believes(fact) && !bars_incumbent(fact)) {
+      history.trials.push_back(fact.trial());
+    }
+  }
+  return history;
+}
+
 v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
                           const JobQueue::Report& report, const std::stop_token& stop) {
   const v1::Context& context = problem_.context();
@@ -103,47 +157,65 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
   const Template& source = problem_.source();
   const double flops = problem_.Flops();
   const double bytes = problem_.Bytes();
-  std::vector<v1::FactId> earlier_races;
 
+  std::shared_ptr<const Standings> standings = ReadStandings(store, key, problem_);
+  RecheckQuarantines(*standings, store, pool, stop);
+  // A revoked node's trials may have hidden the best from the last search, so it starts afresh.
+  v1::TuneRequest request = request_;
+  if (Decide(*standings).stale) {
+    request.set_retune(true);
+    request.set_rerace(false);
+  }
+
+  std::optional<RaceRecord> race_record;
   const auto read_history = [&] {
     using enum FactKind;
+    standings = ReadStandings(store, key, problem_);
     const std::vector<v1::Fact> facts = store.Facts(key, kTiming | kFailure | kRace | kQuarantine);
-    History history;
-    for (const v1::Fact& fact : facts) {
-      if (fact.has_trial()) history.trials.push_back(fact.trial());
-      if (fact.has_quarantine()) history.quarantines.push_back(fact.quarantine());
-    }
-    const Standings standings(facts);
-    const v1::Race* deciding =
-        standings.Deciding([&](const auto& winner) { return space_.Find(winner).has_value(); });
-    if (deciding != nullptr) history.race = *deciding;
-    earlier_races = standings.Heads();
-    history.search = FurthestSearch(standings.races(), &source, context);
-    if (request_.rerace()) AddPastContenders(history, problem_, store, lookups);
+    race_record.emplace(*standings, facts);
+    History history = HistoryOf(*standings, facts);
+    if (request.rerace()) AddPastContenders(history, problem_, store, lookups);
     return history;
   };
+  const auto store_race = [&](v1::Race race) {
+    race.mutable_search()->set_space_key(SpaceKey(source, context));
+    race_record->Append(std::move(race), problem_, store);
+  };
+  std::optional<v1::Candidate> overtaken;  // by a winner that has yet to be confirmed
   const auto record = [&](v1::Fact fact) {
-    if (fact.has_race()) {
-      v1::Race& race = *fact.mutable_race();
-      race.mutable_supersedes()->Add(earlier_races.begin(), earlier_races.end());
-      race.mutable_search()->set_space_key(SpaceKey(source, context));
-      race.set_flops(flops);
-      race.set_bytes(bytes);
-      const auto parts = KernelParts(source, *KernelOf(source, race.entrants(0).candidate()));
-      race.mutable_winner_parts()->insert(parts.begin(), parts.end());
+    if (!fact.has_race()) {
+      store.Append(key, context, std::move(fact));
+      return;
     }
-    store.Append(key, context, std::move(fact));
+    const bool confirm = gains_ == Gains::kConfirmed && !context.emulated();
+    if (const auto* holder = confirm ? Overtaken(fact.race(), Decide(*standings).race) : nullptr) {
+      overtaken = holder->candidate();
+    } else {
+      store_race(fact.race());
+    }
   };
 
   Hints hints = GatherHints(store, pool.cache());
-  const auto show = [&, priors = hints.priors.size()](v1::Progress progress) {
-    progress.set_priors(priors);
-    report(progress);
+  v1::Progress latest;
+  const auto show = [&, priors = hints.priors.size()](const v1::Progress& progress) {
+    latest = progress;
+    latest.set_priors(priors);
+    report(latest);
   };
-  const auto strategy =
-      MakeStrategy(request_.strategy(), domain_, request_.seed(), std::move(hints));
-  v1::Result result = ResultOf(
-      context, Tune(space_, *strategy, request_, read_history, pool, {record, show}, stop));
+  const auto show_phase = [&](const std::string& phase) {
+    latest.set_phase(phase);
+    report(latest);
+  };
+  const auto strategy = MakeStrategy(request.strategy(), domain_, request.seed(), std::move(hints));
+  v1::Race race = Tune(space_, *strategy, request, read_history, pool, {record, show}, stop);
+  if (overtaken) {
+    const auto tick = [&] { show_phase("confirming"); };
+    race = Rematch(space_, store, pool, tick, stop).Confirm(race, *overtaken);
+    store_race(race);
+    show_phase("done");
+  }
+
+  v1::Result result = ResultOf(context, race);
   result.mutable_notes()->Add(source.notes.begin(), source.notes.end());
   if (auto note = Prover(store, lookups, pool).CheckNeighbours(space_, result.candidate(), stop)) {
     result.add_notes(*std::move(note));

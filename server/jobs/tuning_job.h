@@ -13,8 +13,14 @@ namespace warptune {
 // One request to tune, between the database and the tuner: history goes in, and facts come out.
 class TuningJob {
  public:
+  // When a winner that beat the incumbent or the default counts.
+  enum class Gains {
+    kAtOnce,
+    kConfirmed,  // once it has held in a later race: for work that nobody watches
+  };
+
   // Throws InvalidInput, so that a bad request is refused before it is queued.
-  TuningJob(Problem problem, const v1::TuneRequest& request);
+  TuningJob(Problem problem, const v1::TuneRequest& request, Gains gains = Gains::kAtOnce);
   TuningJob(const TuningJob&) = delete;
 
   // Equal for requests that would do the same work.
@@ -27,11 +33,16 @@ class TuningJob {
 
  private:
   Hints GatherHints(Store& store, const BinaryCache& cache) const;
+  Standings::Decision Decide(const Standings& standings) const;
+  void RecheckQuarantines(const Standings& standings, Store& store, CompilePool& pool,
+                          const std::stop_token& stop) const;
+  History HistoryOf(const Standings& standings, const std::vector<v1::Fact>& facts) const;
 
   Problem problem_;
   Space space_;
   std::shared_ptr<const Domain> domain_;
   v1::TuneRequest request_;
+  Gains gains_;
 };
 
 }  // namespace warptune

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "server/lookup/differences.h"
 #include "server/lookup/policy.h"
+#include "server/read_standings.h"
 
 namespace warptune {
 namespace {
@@ -55,13 +56,23 @@ class Explainer {
         store_.Facts(response_.context_key(), FactKind::kTiming | FactKind::kFailure).size());
   }
 
-  Prospect& Add(const v1::Context& there, const v1::Fact& race, const Judgement& judgement) {
+  std::vector<std::string> ChangesTo(const v1::Context& there, const Standings& standings,
+                                     const v1::Race& race) const {
+    std::vector<std::string> changes = ChangesSince(there, race, problem_);
+    if (const std::string* origin = standings.RevokedInformant(race)) {
+      changes.push_back("node " + *origin + ", whose facts it relied on, was revoked");
+    }
+    return changes;
+  }
+
+  Prospect& Add(const v1::Context& there, const Standings& standings, const v1::Fact& race,
+                const Judgement& judgement) {
     Prospect& prospect = *response_.add_prospects();
     prospect.set_verdict(judgement.verdict);
     prospect.set_reason(judgement.reason);
     *prospect.mutable_result() = ResultOf(there, race);
     if (judgement.verdict == Prospect::OTHER_PROBLEM) return prospect;
-    for (std::string& change : ChangesSince(there, race.race(), problem_)) {
+    for (std::string& change : ChangesTo(there, standings, race.race())) {
       prospect.add_changes(std::move(change));
     }
     return prospect;
@@ -90,7 +101,7 @@ class Explainer {
                                     " will not do: " + judgement.reason};
     }
     if (judgement.verdict == Prospect::OUTRANKED &&
-        !ChangesSince(first.response.tuned_for(), *first.race, problem_).empty()) {
+        !ChangesTo(first.response.tuned_for(), *first.standings, *first.race).empty()) {
       judgement.verdict = Prospect::STALE;
     }
     return judgement;
@@ -107,7 +118,7 @@ class Explainer {
       const bool own = ContextKey(there) == response_.context_key();
       if (judgement.verdict != Prospect::CHOSEN && !own && shown++ >= kProspectsShown) continue;
       const v1::Fact& race = contender.standings->FactOf(*contender.race);
-      Prospect& prospect = Add(there, race, judgement);
+      Prospect& prospect = Add(there, *contender.standings, race, judgement);
       if (contender.response.match() != v1::LookupResponse::EXACT) {
         prospect.set_distance(ranking_.distances[index]);
       }
@@ -115,30 +126,36 @@ class Explainer {
     }
   }
 
-  static std::string NameOf(const v1::Fact& race) {
-    const v1::Candidate& winner = race.race().entrants(0).candidate();
-    return winner.kernel_key() + FormatCandidate(winner);
+  // A winner shows once, but a claim that was set aside also shows apart from its other races.
+  std::string NameOf(const v1::Fact& race) const {
+    return Identity(WinnerOf(race.race())) + (standings_.WhySetAside(race) ? " set aside" : "");
   }
 
   Judgement JudgeOwn(const v1::Fact& race) const {
-    const v1::Candidate& winner = race.race().entrants(0).candidate();
+    const v1::Candidate& winner = WinnerOf(race.race());
     if (!IsCurrent(problem_.source(), winner)) {
       return {Prospect::STALE, "it won as another version of its kernel"};
     }
+    if (const std::string* why = standings_.WhySetAside(race)) return {Prospect::SET_ASIDE, *why};
     if (std::optional<Judgement> fault = chooser_.ObjectionTo(winner)) return *fault;
-    const auto is_this = [&](const v1::FactId& id) {
-      return id.origin() == race.id().origin() && id.sequence() == race.id().sequence();
-    };
+    const v1::Race* deciding = chooser_.decision().race;
+    if (deciding == nullptr || standings_.FailsHere(winner)) {
+      return {Prospect::FAILED, "it has since failed on this node"};
+    }
+    const v1::Fact& decider = standings_.FactOf(*deciding);
+    if (standings_.Follows(decider, race)) {
+      return {Prospect::OUTRANKED, "a later race superseded it"};
+    }
     return {Prospect::OUTRANKED,
-            std::ranges::any_of(chooser_.standings().Heads(), is_this)
-                ? "its race ran apart from the deciding one, and gained no more over the default"
-                : "a later race superseded it"};
+            standings_.Follows(race, decider)
+                ? "its race came later, but left out the winner that it would displace"
+                : "its race ran apart from the deciding one, and did no better"};
   }
 
   void WeighOwnRaces() {
-    for (const v1::Fact& race : std::views::reverse(chooser_.standings().races())) {
+    for (const v1::Fact& race : std::views::reverse(standings_.races())) {
       if (shown_winners_.size() > kProspectsShown) break;
-      if (shown_winners_.insert(NameOf(race)).second) Add(here_, race, JudgeOwn(race));
+      if (shown_winners_.insert(NameOf(race)).second) Add(here_, standings_, race, JudgeOwn(race));
     }
   }
 
@@ -155,11 +172,11 @@ class Explainer {
     }
     size_t shown = 0;
     for (const auto& [differences, there] : closest) {
-      const Standings theirs(store_.Facts(there.key, FactKind::kRace | FactKind::kQuarantine));
-      const v1::Race* race = theirs.Deciding();
+      const auto theirs = ReadStandings(store_, there.key, there.context);
+      const v1::Race* race = theirs->Deciding();
       if (race == nullptr) continue;
       if (shown++ == kProspectsShown) break;
-      Add(there.context, theirs.FactOf(*race),
+      Add(there.context, *theirs, theirs->FactOf(*race),
           {Prospect::OTHER_PROBLEM, "its " + Join(Differences(there.context, here_), "; its ")});
     }
   }
@@ -182,6 +199,7 @@ class Explainer {
   Store& store_;
   Chooser chooser_;
   const std::vector<Contender>& contenders_ = chooser_.contenders();
+  const Standings& standings_ = chooser_.standings();
   Ranking ranking_;
   std::set<std::string> shown_winners_;  // of this problem's own races
   v1::ExplainResponse response_;

@@ -99,7 +99,10 @@ Answer Lookups::Work(const v1::Query& query, Terms terms, ChangeFeed::Serial ser
           source,
           Share(std::move(planned.recipe)),
           serial,
-          records_version};
+          records_version,
+          nullptr,
+          chooser.decision().check,
+          chooser.decision().set_aside};
 }
 
 // What is built changes without a new fact, so these answers are not kept.

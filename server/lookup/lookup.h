@@ -11,6 +11,7 @@
 #include "server/lookup/recent.h"
 #include "server/lookup/terms.h"
 #include "server/lookup/track_records.h"
+#include "server/standings.h"
 #include "tuner/build/host.h"
 #include "tuner/build/planner.h"
 
@@ -26,6 +27,8 @@ struct Answer {
   ChangeFeed::Serial serial;                     // the last change that it knows of
   uint64_t records_version;                      // of the track records, from which its evidence is
   std::shared_ptr<const Answer> preferred = {};  // set if this one is provisional
+  std::optional<PendingCheck> check = {};  // these two as in the problem's Standings::Decision
+  std::string set_aside = {};
 
   v1::LookupResponse WithPlan() const;
   bool exact() const { return response.match() == v1::LookupResponse::EXACT; }

@@ -6,7 +6,7 @@
 #include "server/lookup/furthest_search.h"
 #include "server/lookup/policy.h"
 #include "server/query.h"
-#include "server/standings.h"
+#include "server/read_standings.h"
 
 namespace warptune {
 namespace {
@@ -62,10 +62,11 @@ uint64_t MissCounter::Flushes(const std::string& device_key) {
 
 bool IsTuned(const std::string& context_key, const v1::Context& context, const Template* source,
              Store& store) {
-  const Standings standings(store.Facts(context_key, FactKind::kRace | FactKind::kQuarantine));
+  const auto standings = ReadStandings(store, context_key, context);
   const auto servable = [&](const auto& winner) { return !source || IsCurrent(*source, winner); };
-  return standings.Deciding(servable) != nullptr &&
-         !IsUnfinished(FurthestSearch(standings.races(), source, context));
+  const Standings::Decision decision = standings->DecidingOrStale(servable);
+  return decision.race != nullptr && !decision.stale &&
+         !IsUnfinished(FurthestSearch(standings->races(), source, context));
 }
 
 std::vector<v1::Miss> OpenMisses(const std::string& template_name, Store& store, Catalog& catalog) {

@@ -19,6 +19,14 @@ Judgement FailedWith(std::string_view what_happened, const v1::Failure& failure)
                       Printable(message.substr(0, message.find('\n')), 200))};
 }
 
+std::string Accusers(const Standings& standings, const v1::Candidate& candidate) {
+  std::vector<std::string> names;
+  for (const std::string& origin : standings.QuarantinedBy(candidate)) {
+    names.push_back(origin == standings.origin() ? "this node" : "node " + origin);
+  }
+  return Join(names);
+}
+
 }  // namespace
 
 const std::optional<Judgement>& Chooser::ObjectionTo(size_t contender) {
@@ -65,15 +73,18 @@ std::optional<Judgement> Chooser::FailureOf(const Contender& contender,
                                             const TrackRecord& record) const {
   const v1::Candidate& candidate = contender.response.candidate();
   if (const v1::Failure* failure = standings_->FailureOf(candidate)) {
-    return FailedWith(standings_->IsQuarantined(candidate) ? "quarantined for this problem"
-                                                           : "it failed on this problem",
+    return FailedWith(standings_->IsQuarantined(candidate)
+                          ? "quarantined for this problem by " + Accusers(*standings_, candidate)
+                          : "it failed on this problem",
                       *failure);
   }
   if (const Standings* theirs = contender.standings.get()) {
     // What failed there earlier and won later has passed there.
     const v1::Failure* failure = theirs->FailureOf(candidate);
-    if (failure != nullptr &&
-        (theirs->IsQuarantined(candidate) || contender.response.precedence().older_source())) {
+    if (theirs->IsQuarantined(candidate)) {
+      return FailedWith("quarantined there by " + Accusers(*theirs, candidate), *failure);
+    }
+    if (failure != nullptr && contender.response.precedence().older_source()) {
       return FailedWith("it has since failed there", *failure);
     }
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "expr/substitution.h"
+#include "server/read_standings.h"
 #include "tuner/measure/setup.h"
 
 namespace warptune {
@@ -29,7 +30,7 @@ Chooser::Chooser(const Space& space, Store& store, Neighbourhood& neighbourhood,
       records_(records),
       terms_(terms),
       key_(ContextKey(here_)),
-      standings_(std::make_shared<const Standings>(store.Facts(key_, kDecisiveFacts))) {
+      standings_(ReadStandings(store, key_, problem_)) {
   if (Admits(terms_.at_best, LookupResponse::EXACT)) AddOwnWinner();
 }
 
@@ -91,19 +92,16 @@ void Chooser::Add(Offer offer, Contender contender) {
   contenders_.push_back(std::move(contender));
 }
 
-// Only a quarantine deposes a winner on other nodes: a failed build may be this node's fault.
 void Chooser::AddOwnWinner() {
   if (standings_->races().empty()) return;
-  const std::string origin = store_.Origin();
-  const v1::Race* race = standings_->Deciding([&](const v1::Candidate& winner) {
-    return space_.Find(winner) &&
-           (!standings_->HasFailedOn(origin, winner) || standings_->HasPassedOn(origin, winner));
-  });
-  if (race == nullptr) return;
+  decision_ =
+      standings_->Decide([&](const auto& winner) { return space_.Find(winner).has_value(); });
+  const v1::Race* race = decision_.race;
+  if (race == nullptr || decision_.stale) return;
   const v1::Race::Entrant& winner = race->entrants(0);
   Contender own = NewContender(LookupResponse::EXACT, winner.candidate());
   *own.response.mutable_tuned_for() = here_;
-  own.response.set_verified(standings_->HasPassedOn(origin, winner.candidate()));
+  own.response.set_verified(standings_->HasPassedHere(winner.candidate()));
   own.response.set_time_us(winner.timing().median_us());
   own.response.mutable_precedence()->set_default_kernel(DefaultKernelOf(*race));
   own.race = race;
@@ -123,9 +121,11 @@ void Chooser::AddNextNeighbour() {
   const Neighbourhood::Neighbour& neighbour = (*neighbours_)[neighbours_added_++];
   const auto& [key, there] = *neighbour.tuned;
   const Template& source = problem_.source();
-  const auto theirs = std::make_shared<const Standings>(store_.Facts(key, kDecisiveFacts));
-  const auto [race, older_source] =
+  const auto theirs = key == key_ ? standings_ : ReadStandings(store_, key, there);
+  const Standings::Decision decision =
       theirs->DecidingOrStale([&](const auto& winner) { return IsCurrent(source, winner); });
+  const v1::Race* race = decision.race;
+  const bool older_source = decision.stale;
   if (race == nullptr || (key == key_ && !older_source)) return;
 
   const Offer offer{.distance = neighbour.distance,
@@ -134,9 +134,9 @@ void Chooser::AddNextNeighbour() {
   const double slowest_us = kRunnerUpSlowdown * race->entrants(0).timing().median_us();
   for (const v1::Race::Entrant& entrant : race->entrants()) {
     if (entrant.timing().median_us() > slowest_us) continue;
-    const bool sibling = !IsCurrent(source, entrant.candidate()) ||
-                         there.device_key() != here_.device_key() ||
-                         there.toolchain() != here_.toolchain();
+    const bool sibling =
+        !IsCurrent(source, entrant.candidate()) || theirs->RevokedInformant(*race) != nullptr ||
+        there.device_key() != here_.device_key() || there.toolchain() != here_.toolchain();
     Contender lent = NewContender(sibling ? LookupResponse::SIBLING : LookupResponse::NEAREST,
                                   Renewed(source, entrant.candidate()));
     *lent.response.mutable_tuned_for() = there;

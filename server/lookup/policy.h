@@ -41,6 +41,9 @@ class Chooser {
   // The point in the default's place, with an objection or a plan.
   Contender Examined(const Point& point) const;
 
+  // What the problem's own races come to; nothing if the terms pass over winners.
+  const Standings::Decision& decision() const { return decision_; }
+
   // The rest is for explanations.
 
   // Gathers the other neighbours' winners and the default too, which changes no choice.
@@ -77,6 +80,7 @@ class Chooser {
   const Terms terms_;
   const std::string key_;
   const std::shared_ptr<const Standings> standings_;
+  Standings::Decision decision_;
 
   std::vector<Offer> offers_;
   std::vector<Contender> contenders_;  // one for each offer

@@ -3,16 +3,9 @@
 #include <optional>
 
 #include "base/home.h"
-#include "tuner/measure/ceilings.h"
+#include "server/survey.h"
 
 namespace warptune::pages {
-
-struct Survey {
-  std::vector<Ceiling> ceilings;
-  std::string toolchain;
-  int64_t measured_unix_ms = 0;
-  bool disturbed = false;  // other work was on the device, so they may be too low
-};
 
 // The ceilings that were measured in this home, in a file for each kind of device and toolchain.
 // They are no facts, and never reach another node. Any number of threads and processes can use it.
@@ -28,8 +21,6 @@ class CeilingStore {
   bool TryToMeasure(const v1::Device& device, bool disturbed, const std::stop_token& stop) const;
 
  private:
-  fs::path PathOf(const std::string& device_key, const std::string& toolchain) const;
-
   Home home_;
 };
 

@@ -61,7 +61,8 @@ const std::string& ProblemIndex::RowOf(Entry& entry) {
   if (!entry.row.empty()) return entry.row;
   const FactTally& tally = entry.tally;
   const v1::Context context = ContextOf(entry);
-  Json row = Outcome(store_, tally.context_key, entry.source.get()).ToJson(context, entry.source);
+  Json row =
+      Outcome(store_, tally.context_key, context, entry.source.get()).ToJson(context, entry.source);
   row.update(Label(context, entry.source.get()).ToJson());
   row["key"] = tally.context_key;
   row["trials"] = tally.timed + tally.failed;

@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 #include "runtime/device.h"
-#include "server/pages/survey_json.h"
 #include "server/pages/trial_charts.h"
+#include "server/survey_json.h"
 #include "tuner/build/failure.h"
 #include "tuner/manifest/problem.h"
 
@@ -71,7 +71,7 @@ std::string Report::Problem(const std::string& key) {
   const std::optional<v1::Context> context = FindContext(store.database(), key);
   if (!context) throw NotFound("this home has no such problem");
   const std::shared_ptr<const Template> source = sources_.templates(context->template_name());
-  const Outcome outcome(store, key, source.get());
+  const Outcome outcome(store, key, *context, source.get());
   const v1::Race race = outcome.race.value_or(v1::Race());
 
   Json problem = outcome.ToJson(*context, source);

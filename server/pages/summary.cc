@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "server/lookup/policy.h"
 #include "server/query.h"
-#include "server/standings.h"
+#include "server/read_standings.h"
 
 namespace warptune::pages {
 namespace {
@@ -93,9 +93,10 @@ bool Filter::Admits(const std::string& words) const {
       needles_, [&](const std::string& needle) { return words.find(needle) != std::string::npos; });
 }
 
-Outcome::Outcome(Store& store, const std::string& context_key, const Template* source) {
-  const Standings standings(store.Facts(context_key, FactKind::kRace | FactKind::kQuarantine));
-  const Standings::Decision decision = standings.DecidingOrStale(
+Outcome::Outcome(Store& store, const std::string& context_key, const v1::Context& context,
+                 const Template* source) {
+  const auto standings = ReadStandings(store, context_key, context);
+  const Standings::Decision decision = standings->DecidingOrStale(
       [&](const v1::Candidate& winner) { return source == nullptr || IsCurrent(*source, winner); });
   if (decision.race != nullptr) race = *decision.race;
   stale = decision.stale;

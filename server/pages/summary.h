@@ -40,9 +40,10 @@ class Filter {
 // How a context's races came out.
 struct Outcome {
   std::optional<v1::Race> race;  // the one that decides
-  bool stale = false;            // its winner's kernel has changed since, and is not served
+  bool stale = false;            // its winner's kernel has changed, or it relied on a revoked node
 
-  Outcome(Store& store, const std::string& context_key, const Template* source);
+  Outcome(Store& store, const std::string& context_key, const v1::Context& context,
+          const Template* source);
 
   // The winner, its time and the default's, and the work that the problem takes.
   Json ToJson(const v1::Context& context, const std::shared_ptr<const Template>& source) const;

@@ -54,6 +54,8 @@ class Origin:
 
     def race(self, block=64, gain=2, supersedes=()):
         entrants = [timed(block, 1), timed(1, gain) | {"is_default": True}]
+        for older in supersedes:
+            entrants.append(timed(older.race.entrants[0].candidate.config["BLOCK"].int_value, gain))
         return self.fact(race={"entrants": entrants, "supersedes": [f.id for f in supersedes]})
 
 

@@ -1,5 +1,6 @@
 """What the daemon does unasked: tuning its misses, and checking other nodes' winners."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -102,6 +103,41 @@ def test_a_callers_job_goes_first(warptune, tmp_path):
     warptune.run("tune", template, "--shape", 4096, "--device", "cpu")
     (tmp_path / "gate").touch()
     wait_until(lambda: jobs(client) == [(64, "CANCELLED"), (4096, "DONE"), (64, "DONE")])
+
+
+def background_winner(warptune, template):
+    client = Client(warptune.serve("--misses", "always"))
+    look_up(client, template, 64)
+    wait_until(lambda: jobs(client) == [(64, "DONE")])
+    found = look_up(client, template, 64)
+    assert name_of(found, "match") == "EXACT"
+    return found.candidate.config["V"].int_value
+
+
+@pytest.mark.parametrize(("lasts", "winner"), [(True, 2), (False, 1)])
+def test_a_gain_counts_only_if_it_holds_in_a_later_race(warptune, tmp_path, lasts, winner):
+    # Only the first process that runs variant 2 creates the file.
+    body = f"""static bool first = V == 2 && open("{tmp_path}/ran", O_CREAT | O_EXCL, 0600) >= 0;
+        usleep(V == 1 ? 3000 : first || {int(lasts)} ? 0 : 6000);"""
+    template = write_template(tmp_path, body, top=LIBC, replace={"1, 2, 3": "1, 2"})
+    assert background_winner(warptune, template) == winner
+    assert len(warptune.sql("SELECT id FROM facts WHERE kind = 4")) == 1
+
+
+@pytest.mark.heavy
+def test_contention_does_not_change_how_many_threads_a_kernel_takes(warptune, tmp_path):
+    # Two threads share one core, so the one-block variant 3 wins every race, and 2 is the next.
+    body = 'for (int i = 0; i < 200000 * (V == 1 ? 4 : 1); ++i) asm volatile("");'
+    blocks = {"grid = [1]": 'grid = ["1 if V == 3 else 2"]'}
+    template = write_template(tmp_path, body, replace=blocks)
+    warptune.env["WARPTUNE_CPU_THREADS"] = "2"
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(cores)])
+    try:
+        assert background_winner(warptune, template) == 2
+        assert warptune.json("tune", template, "--shape", 64)["config"] == {"V": 3}
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def test_only_an_idle_gpu_with_free_memory_is_used(warptune, tmp_path, gpu):
