@@ -9,6 +9,18 @@ namespace {
 
 bool IsConstant(const v1::Expr& expr) { return expr.op() == v1::Expr::CONSTANT; }
 
+// The operand that a conditional, an `and` or an `or` comes to, if its first is known; else -1.
+int DecidingOperand(const v1::Expr& expr, const v1::Expr& first) {
+  const v1::Expr::Op op = expr.op();
+  const bool chooses = op == v1::Expr::IF || op == v1::Expr::AND || op == v1::Expr::OR;
+  if (!chooses || !IsConstant(first) || expr.operands_size() != (op == v1::Expr::IF ? 3 : 2)) {
+    return -1;
+  }
+  const bool holds = Value(first.value()).IsTrue();
+  if (op == v1::Expr::IF) return holds ? 1 : 2;
+  return holds == (op == v1::Expr::AND) ? 1 : 0;
+}
+
 }  // namespace
 
 v1::Expr NameExpr(const std::string& name) {
@@ -25,31 +37,31 @@ std::set<std::string> FreeNames(const v1::Expr& expr) {
   return names;
 }
 
+// A first lookup spends most of its time here, so no tree is copied, and none is built for a branch
+// that is not taken.
 v1::Expr Substitute(const v1::Expr& expr, const Scope& known) {
   const v1::Expr::Op op = expr.op();
   if (op == v1::Expr::CONSTANT) return expr;
   if (op == v1::Expr::NAME) {
-    const Value* value = known.Find(expr.name());
-    return value == nullptr ? expr : Constant(*value);
+    if (const Value* value = known.Find(expr.name())) return Constant(*value);
+    return expr;
   }
 
   v1::Expr result;
   result.set_op(op);
-  result.set_name(expr.name());
+  if (!expr.name().empty()) result.set_name(expr.name());
   for (const v1::Expr& operand : expr.operands()) {
-    *result.add_operands() = Substitute(operand, known);
+    v1::Expr substituted = Substitute(operand, known);
+    const int deciding = result.operands().empty() ? DecidingOperand(expr, substituted) : -1;
+    if (deciding == 0) return substituted;
+    if (deciding > 0) return Substitute(expr.operands(deciding), known);
+    *result.add_operands() = std::move(substituted);
   }
-  const auto& operands = result.operands();
-  if (operands.size() == (op == v1::Expr::IF ? 3 : 2) && IsConstant(operands[0])) {
-    const bool first = Value(operands[0].value()).IsTrue();
-    if (op == v1::Expr::IF) return operands[first ? 1 : 2];
-    if (op == v1::Expr::AND) return operands[first ? 1 : 0];
-    if (op == v1::Expr::OR) return operands[first ? 0 : 1];
-  }
-  const bool closed =
-      op == v1::Expr::FOR ? FreeNames(result).empty() : std::ranges::all_of(operands, IsConstant);
+  const bool closed = op == v1::Expr::FOR ? FreeNames(result).empty()
+                                          : std::ranges::all_of(result.operands(), IsConstant);
+  if (!closed) return result;
   try {
-    return closed ? Constant(Evaluate(result, known)) : result;
+    return Constant(Evaluate(result, known));
   } catch (const Error&) {
     return result;
   }

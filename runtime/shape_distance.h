@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "warptune/v1/facts.pb.h"
@@ -25,12 +26,30 @@ class LogShape {
   std::vector<int> Bucket() const;
 
  private:
+  friend class LogShapeList;
+
   struct Dimension {
     double log2;
     int twos;  // how many factors of 2 it has, as far as tiles care
   };
 
+  static double Square(const Dimension* from, std::span<const Dimension> to);
+
   std::vector<Dimension> dimensions_;  // in the order of their names
+};
+
+// Shapes with the same dimensions, side by side in memory, where a scan of thousands is quick.
+class LogShapeList {
+ public:
+  void Add(const LogShape& shape);
+
+  // The position and the distance of the `most` that are nearest, and of any that tie with the last
+  // of those, in the order in which they were added.
+  std::vector<std::pair<size_t, double>> Nearest(const LogShape& wanted, size_t most) const;
+
+ private:
+  std::vector<LogShape::Dimension> dimensions_;
+  size_t size_ = 0;
 };
 
 }  // namespace warptune

@@ -31,8 +31,9 @@ void Neighbourhood::Index::Add(StoredContext stored) {
   if (stored.context.has_imported() || !keys.insert(stored.key).second) return;
   const auto tuned = std::make_shared<const StoredContext>(std::move(stored));
   const v1::Context& context = tuned->context;
-  families[FamilyKey(context)][{context.device_key(), context.toolchain()}].push_back(
-      {tuned, LogShape(context.problem().shape())});
+  Members& members = families[FamilyKey(context)][{context.device_key(), context.toolchain()}];
+  members.tuned.push_back(tuned);
+  members.shapes.Add(LogShape(context.problem().shape()));
 }
 
 Neighbourhood::Index& Neighbourhood::CaughtUp(const std::string& template_name) {
@@ -83,14 +84,12 @@ std::vector<Neighbourhood::Neighbour> Neighbourhood::Find(const v1::Context& con
   for (const auto& [setting, members] : FamilyAt(context.template_name(), family_key)) {
     const double offset = SettingDistance(setting.first == context.device_key(),
                                           setting.second == context.toolchain());
-    for (const auto& [tuned, shape] : members) {
-      const double distance = offset + shape.DistanceTo(wanted);
-      if (nearest.size() == most && distance > nearest.back().distance) continue;
-      const Neighbour neighbour{tuned, distance};
-      nearest.insert(std::ranges::upper_bound(nearest, rank(neighbour), {}, rank), neighbour);
-      if (nearest.size() > most) nearest.pop_back();
+    for (const auto& [position, distance] : members.shapes.Nearest(wanted, most)) {
+      nearest.push_back({members.tuned[position], offset + distance});
     }
   }
+  std::ranges::sort(nearest, {}, rank);
+  nearest.resize(std::min(nearest.size(), most));
   return nearest;
 }
 

@@ -37,13 +37,13 @@ class Neighbourhood {
   std::vector<std::string> Toolchains(const v1::Context& context);
 
  private:
-  struct Member {
-    std::shared_ptr<const StoredContext> tuned;
-    LogShape shape;
+  struct Members {
+    std::vector<std::shared_ptr<const StoredContext>> tuned;
+    LogShapeList shapes;  // one for each
   };
 
   // By device key and toolchain.
-  using Family = std::map<std::pair<std::string, std::string>, std::vector<Member>>;
+  using Family = std::map<std::pair<std::string, std::string>, Members>;
 
   // One template's contexts, read when first needed.
   struct Index {

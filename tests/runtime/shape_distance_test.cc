@@ -32,5 +32,15 @@ TEST(ShapeDistance, BucketsAreOctavesSplitByAlignment) {
   EXPECT_NE(ShapeOf(1023, 3).Bucket(), ShapeOf(1024, 3).Bucket());
 }
 
+TEST(LogShapeList, GivesTheNearestAndThoseThatTieWithThem) {
+  LogShapeList list;
+  for (const int64_t m : {4096, 512, 256, 128, 1024}) list.Add(ShapeOf(m, 64));
+  using Found = std::vector<std::pair<size_t, double>>;
+  EXPECT_EQ(list.Nearest(ShapeOf(256, 64), 1), (Found{{2, 0}}));
+  EXPECT_EQ(list.Nearest(ShapeOf(256, 64), 2), (Found{{1, 1}, {2, 0}, {3, 1}}));
+  EXPECT_EQ(list.Nearest(ShapeOf(256, 64), 9), (Found{{0, 4}, {1, 1}, {2, 0}, {3, 1}, {4, 2}}));
+  EXPECT_EQ(LogShapeList().Nearest(ShapeOf(256, 64), 9), Found());
+}
+
 }  // namespace
 }  // namespace warptune
