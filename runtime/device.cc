@@ -4,6 +4,11 @@
 #include "runtime/backend.h"
 
 namespace warptune {
+namespace {
+
+constexpr std::string_view kEmulated = "emulated-";
+
+}  // namespace
 
 std::unique_ptr<Device> OpenDevice(const std::string& id) {
   const std::vector<std::string> parts = Split(id, ":");
@@ -17,8 +22,13 @@ std::unique_ptr<Device> OpenDevice(const std::string& id) {
 }
 
 std::string DeviceKey(const v1::Device& device) {
-  return fmt::format("{}{}/{}/{}", device.emulated() ? "emulated-" : "", device.backend(),
+  return fmt::format("{}{}/{}/{}", device.emulated() ? kEmulated : "", device.backend(),
                      device.arch(), BackendOf(device).kind_of(device));
+}
+
+std::string_view BackendInKey(std::string_view device_key) {
+  if (device_key.starts_with(kEmulated)) device_key.remove_prefix(kEmulated.size());
+  return device_key.substr(0, device_key.find('/'));
 }
 
 }  // namespace warptune

@@ -60,4 +60,7 @@ std::unique_ptr<Device> OpenDevice(const std::string& id);
 // What results are filed under: the properties that decide speed, and no ordinal or GPU name.
 std::string DeviceKey(const v1::Device& device);
 
+// The name of the backend in such a key. That of another node may be unknown here.
+std::string_view BackendInKey(std::string_view device_key);
+
 }  // namespace warptune

@@ -29,9 +29,7 @@ std::optional<v1::Query> QueryOf(const v1::Miss& miss, bool installed) {
 }
 
 bool HasUsualCache(const v1::Context& context) {
-  const std::string_view key = context.device_key();
-  // An emulated GPU's key does not begin with its backend, and another node's may be unknown here.
-  const Backend* backend = FindBackend(key.substr(0, key.find('/')));
+  const Backend* backend = FindBackend(BackendInKey(context.device_key()));
   return context.problem().cache() == (backend == nullptr ? v1::COLD : backend->usual_cache);
 }
 

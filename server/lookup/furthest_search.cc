@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/digest.h"
+#include "runtime/device.h"
 #include "server/lookup/policy.h"
 
 namespace warptune {
@@ -17,7 +18,7 @@ std::string SpaceKey(const Template& source, const v1::Context& context) {
   const auto admits = [](const std::vector<std::string>& allowed, const std::string& name) {
     return allowed.empty() || std::ranges::count(allowed, name) > 0;
   };
-  const std::string backend = context.device_key().substr(0, context.device_key().find('/'));
+  const std::string backend(BackendInKey(context.device_key()));
   KeyBuilder key;
   for (const Kernel& kernel : source.kernels) {
     if (!admits(kernel.backends, backend) || !admits(kernel.dtypes, context.problem().dtype())) {
