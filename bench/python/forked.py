@@ -21,7 +21,6 @@ from private_daemon import private_daemon
 
 import warptune
 
-TARGET_RATIO = 3
 SCALE = Path(__file__).resolve().parents[2] / "examples/scale"
 
 
@@ -63,9 +62,8 @@ def main() -> None:
         figures = {"parent_ms": parent, "worker_ms": forked, "ratio": ratio, "first_ms": first_ms}
         print(json.dumps(figures))
         return
-    verdict = f"{ratio:.2f}x, {'within' if ratio <= TARGET_RATIO else 'OVER'} {TARGET_RATIO}x"
     print(f"{'a new shape in the parent, median':44}{parent:7.2f} ms")
-    print(f"{'a new shape in a forked worker, median':44}{forked:7.2f} ms   {verdict}")
+    print(f"{'a new shape in a forked worker, median':44}{forked:7.2f} ms   {ratio:.2f}x")
     print(f"{'the first in that worker':44}{first_ms:7.2f} ms")
 
 
