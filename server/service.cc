@@ -30,10 +30,11 @@ void Service::Shutdown() {
 }
 
 v1::LookupResponse Service::Lookup(const v1::LookupRequest& request) {
-  return Lookup(request, [] { return true; });
+  return AnswerTo(request, [] { return true; })->WithPlan();
 }
 
-v1::LookupResponse Service::Lookup(const v1::LookupRequest& request, const Presence& present) {
+std::shared_ptr<const Answer> Service::AnswerTo(const v1::LookupRequest& request,
+                                                const Presence& present) {
   const Terms terms{.at_best = request.at_best(),
                     .allow_provisional = request.allow_provisional() && !request.wait() &&
                                          Admits(request.at_best(), v1::LookupResponse::DEFAULT),
@@ -54,7 +55,7 @@ v1::LookupResponse Service::Lookup(const v1::LookupRequest& request, const Prese
   const bool missed = !best.exact() || IsUnfinished(best.response.search());
   if (missed && counts_misses_ && !request.uncounted()) misses_.Count(best);
   backlog_.Note(best);
-  return answer->WithPlan();
+  return answer;
 }
 
 v1::LookupBatchResponse Service::LookupBatch(const v1::LookupBatchRequest& request) {
@@ -72,7 +73,7 @@ v1::LookupBatchResponse Service::LookupBatch(const v1::LookupBatchRequest& reque
   for (const v1::LookupRequest& each : request.requests()) {
     v1::LookupBatchResponse::Answer& answer = *response.add_answers();
     try {
-      *answer.mutable_response() = Lookup(each, present);
+      *answer.mutable_response() = AnswerTo(each, present)->WithPlan();
     } catch (const Error& error) {
       if (!present()) throw;  // or else each of the rest would start a job
       answer.set_error(Printable(error.what()));

@@ -55,7 +55,7 @@ class Service final : public Api {
 
   // For a caller that can hang up. One that does so while it waits for tuning leaves the job, as it
   // would by hanging up on Tune.
-  v1::LookupResponse Lookup(const v1::LookupRequest& request, const Presence& present);
+  std::shared_ptr<const Answer> AnswerTo(const v1::LookupRequest& request, const Presence& present);
   v1::LookupBatchResponse LookupBatch(const v1::LookupBatchRequest& request,
                                       const Presence& present);
 

@@ -28,7 +28,7 @@ class WarptuneService final : public v1::Warptune::Service {
   grpc::Status Lookup(grpc::ServerContext* context, const v1::LookupRequest* request,
                       v1::LookupResponse* response) override {
     return Reply("Lookup", *context, *request, *response, [&](const Caller& caller) {
-      return service_.Lookup(*request, PresenceOf(caller, *context));
+      return service_.AnswerTo(*request, PresenceOf(caller, *context))->ForSending();
     });
   }
 

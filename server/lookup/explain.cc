@@ -19,8 +19,9 @@ constexpr size_t kProspectsShown = 5;
 
 class Explainer {
  public:
-  Explainer(const Space& space, Store& store, Neighbourhood& neighbourhood, TrackRecords& records)
-      : space_(space), store_(store), chooser_(space, store, neighbourhood, records) {}
+  Explainer(const Space& space, Store& store, Neighbourhood& neighbourhood, TrackRecords& records,
+            PlanCache& plans)
+      : space_(space), store_(store), chooser_(space, store, neighbourhood, records, plans) {}
 
   v1::ExplainResponse Run() && {
     DescribeKey();
@@ -208,8 +209,8 @@ class Explainer {
 }  // namespace
 
 v1::ExplainResponse ExplainLookup(const Space& space, Store& store, Neighbourhood& neighbourhood,
-                                  TrackRecords& records) {
-  return Explainer(space, store, neighbourhood, records).Run();
+                                  TrackRecords& records, PlanCache& plans) {
+  return Explainer(space, store, neighbourhood, records, plans).Run();
 }
 
 }  // namespace warptune

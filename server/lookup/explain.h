@@ -2,6 +2,7 @@
 
 #include "db/store.h"
 #include "server/lookup/neighbourhood.h"
+#include "server/lookup/plan_cache.h"
 #include "server/lookup/track_records.h"
 #include "tuner/search/space.h"
 
@@ -10,6 +11,6 @@ namespace warptune {
 // What a lookup of the space's problem gives, and what it passes over. A lookup that would fail is
 // explained too.
 v1::ExplainResponse ExplainLookup(const Space& space, Store& store, Neighbourhood& neighbourhood,
-                                  TrackRecords& records);
+                                  TrackRecords& records, PlanCache& plans);
 
 }  // namespace warptune

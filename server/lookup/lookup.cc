@@ -33,6 +33,13 @@ v1::LookupResponse Answer::WithPlan() const {
   return whole;
 }
 
+v1::LookupResponse Answer::ForSending() const {
+  v1::LookupResponse whole = response;
+  whole.GetReflection()->MutableUnknownFields(&whole)->AddLengthDelimited(
+      v1::LookupResponse::kPlanFieldNumber, plan_bytes);
+  return whole;
+}
+
 Problem Lookups::Resolve(const v1::Query& query) {
   std::shared_ptr<const Template> source = catalog_.Get(query.template_name());
   return {std::move(source), query, host_.Find(query.device())};
@@ -60,7 +67,7 @@ TrackRecord Lookups::RecordOf(const Problem& problem, const v1::Candidate& candi
 v1::ExplainResponse Lookups::Explain(const v1::Query& query) {
   changes_.Refresh();
   const Problem problem = Resolve(query);
-  return ExplainLookup(Space(problem), store_, neighbourhood_, records_);
+  return ExplainLookup(Space(problem), store_, neighbourhood_, records_, plans_);
 }
 
 std::vector<v1::Context> Lookups::WithEachToolchain(const v1::Context& context) {
@@ -85,19 +92,19 @@ Answer Lookups::Work(const v1::Query& query, Terms terms, ChangeFeed::Serial ser
   const Problem problem(source, query, host_.Find(query.device()));
   const Space space(problem);
   const uint64_t records_version = records_.Version(*source);
-  Chooser chooser(space, store_, neighbourhood_, records_, terms);
+  Chooser chooser(space, store_, neighbourhood_, records_, plans_, terms);
   Contender& chosen = chooser.Choose();
   if (chosen.standings) {
     *chosen.response.mutable_search() =
         FurthestSearch(chosen.standings->races(), source.get(), chosen.response.tuned_for());
   }
-  Planned& planned = *chosen.planned;
+  const Planned& planned = *chosen.planned;
   return {std::move(chosen.response),
           planned.plan.SerializeAsString(),
           ContextKey(problem.context()),
           catalog_.IsInstalled(name) ? "" : fs::absolute(name).native(),
           source,
-          Share(std::move(planned.recipe)),
+          Share(planned.recipe),
           serial,
           records_version,
           nullptr,
@@ -114,7 +121,7 @@ std::shared_ptr<const Answer> Lookups::OrProvisional(std::shared_ptr<const Answe
   const Problem problem(best->source, query, host_.Find(query.device()));
   const Space space(problem);
   terms.at_best = v1::LookupResponse::DEFAULT;
-  const Chooser chooser(space, store_, neighbourhood_, records_, terms);
+  const Chooser chooser(space, store_, neighbourhood_, records_, plans_, terms);
   std::optional<Contender> other =
       provisionals_.Choose(space, chooser, best->response, built, *terms.held);
   if (!other || other->planned->recipe.key == best->recipe->key) return best;
@@ -125,13 +132,13 @@ std::shared_ptr<const Answer> Lookups::OrProvisional(std::shared_ptr<const Answe
       WorkspaceLayout::Of(best->WithPlan().plan(), problem.scope(), 0).bytes);
   return std::make_shared<const Answer>(
       std::move(other->response), other->planned->plan.SerializeAsString(), best->context_key,
-      best->template_path, best->source, Share(std::move(other->planned->recipe)), best->serial,
+      best->template_path, best->source, Share(other->planned->recipe), best->serial,
       best->records_version, best);
 }
 
-std::shared_ptr<const Recipe> Lookups::Share(Recipe recipe) {
+std::shared_ptr<const Recipe> Lookups::Share(const Recipe& recipe) {
   std::shared_ptr<const Recipe> known = recipes_.Get(recipe.key);
-  return known ? known : std::make_shared<const Recipe>(std::move(recipe));
+  return known ? known : std::make_shared<const Recipe>(recipe);
 }
 
 }  // namespace warptune

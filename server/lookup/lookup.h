@@ -7,13 +7,13 @@
 #include "db/store.h"
 #include "server/catalog.h"
 #include "server/lookup/neighbourhood.h"
+#include "server/lookup/plan_cache.h"
 #include "server/lookup/provisional.h"
 #include "server/lookup/recent.h"
 #include "server/lookup/terms.h"
 #include "server/lookup/track_records.h"
 #include "server/standings.h"
 #include "tuner/build/host.h"
-#include "tuner/build/planner.h"
 
 namespace warptune {
 
@@ -31,6 +31,10 @@ struct Answer {
   std::string set_aside = {};
 
   v1::LookupResponse WithPlan() const;
+
+  // The same on the wire, but the plan stays in its bytes, where plan() does not see it.
+  v1::LookupResponse ForSending() const;
+
   bool exact() const { return response.match() == v1::LookupResponse::EXACT; }
   bool has_evidence() const { return response.evidence().kind() != v1::Evidence::NONE; }
 };
@@ -75,7 +79,7 @@ class Lookups {
                                               const v1::Query& query, Terms terms);
 
   // One for all the answers with its key.
-  std::shared_ptr<const Recipe> Share(Recipe recipe);
+  std::shared_ptr<const Recipe> Share(const Recipe& recipe);
 
   Store& store_;
   Catalog& catalog_;
@@ -85,6 +89,7 @@ class Lookups {
   ChangeFeed changes_{store_.database()};
   Neighbourhood neighbourhood_{store_.database(), changes_};
   TrackRecords records_{store_, changes_};
+  PlanCache plans_;
   Recent<Answer> answers_{1024};  // by query and terms; each takes up to 10 KB
   Recent<Recipe> recipes_{4096};  // by build key
 };

@@ -59,7 +59,7 @@ void Chooser::Examine(Contender& contender) const try {
   contender.objection = FailureOf(contender, record);
   if (contender.objection) return;
 
-  contender.planned = reference ? PlanReference(problem_) : PlanPoint(space_, *point);
+  contender.planned = reference ? plans_.OfReference(problem_) : plans_.OfPoint(space_, *point);
   CheckLimits(contender.planned->plan, problem_.scope(), problem_.device());
   AddEvidence(contender, record);
   if (terms_.proven && contender.response.evidence().kind() == v1::Evidence::NONE) {

@@ -23,11 +23,12 @@ constexpr int kMostDoubtfulDefaults = 16;
 }  // namespace
 
 Chooser::Chooser(const Space& space, Store& store, Neighbourhood& neighbourhood,
-                 TrackRecords& records, Terms terms)
+                 TrackRecords& records, PlanCache& plans, Terms terms)
     : space_(space),
       store_(store),
       neighbourhood_(neighbourhood),
       records_(records),
+      plans_(plans),
       terms_(terms),
       key_(ContextKey(here_)),
       standings_(ReadStandings(store, key_, problem_)) {
@@ -37,7 +38,7 @@ Chooser::Chooser(const Space& space, Store& store, Neighbourhood& neighbourhood,
 Contender& Chooser::Choose() {
   Ranking ranking = RankGathered();
   if (ranking.chosen) return contenders_[*ranking.chosen];
-  RequireRoomToRun(problem_);
+  RequireRoomToRun(problem_, plans_.OfReference(problem_)->plan);
   // Rank() only ever adds to a neighbour's distance.
   while (const Neighbourhood::Neighbour* next = NextNeighbour()) {
     if (ranking.chosen && ranking.distances[*ranking.chosen] <= next->distance) break;
@@ -106,7 +107,7 @@ void Chooser::AddOwnWinner() {
   own.response.mutable_precedence()->set_default_kernel(DefaultKernelOf(*race));
   own.race = race;
   own.standings = standings_;
-  own.planned = PlanPoint(space_, *space_.Find(winner.candidate()));
+  own.planned = plans_.OfPoint(space_, *space_.Find(winner.candidate()));
   AddEvidence(own, records_.Of(problem_, winner.candidate()));
   Add({.own = true}, std::move(own));
 }

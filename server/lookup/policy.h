@@ -6,10 +6,10 @@
 #include "db/store.h"
 #include "runtime/ranking.h"
 #include "server/lookup/neighbourhood.h"
+#include "server/lookup/plan_cache.h"
 #include "server/lookup/terms.h"
 #include "server/lookup/track_records.h"
 #include "server/standings.h"
-#include "tuner/build/planner.h"
 
 namespace warptune {
 
@@ -23,7 +23,7 @@ struct Contender {
 
   // Once it has been examined, it has one of these.
   std::optional<Judgement> objection = {};
-  std::optional<Planned> planned = {};
+  std::shared_ptr<const Planned> planned = {};
 };
 
 // Gathers from the facts and the template what might serve one problem, and has Rank() choose. All
@@ -31,7 +31,7 @@ struct Contender {
 class Chooser {
  public:
   Chooser(const Space& space, Store& store, Neighbourhood& neighbourhood, TrackRecords& records,
-          Terms terms = {});
+          PlanCache& plans, Terms terms = {});
 
   // Gathers no more than it takes to be sure. It never gives a configuration that has failed on
   // this problem, nor one that was wrong at another shape and has not passed here. Throws if not
@@ -77,6 +77,7 @@ class Chooser {
   Store& store_;
   Neighbourhood& neighbourhood_;
   TrackRecords& records_;
+  PlanCache& plans_;
   const Terms terms_;
   const std::string key_;
   const std::shared_ptr<const Standings> standings_;

@@ -19,6 +19,7 @@ class Problem {
   Problem WithShape(const Shape& shape) const;
 
   const Template& source() const { return *source_; }
+  const std::shared_ptr<const Template>& shared_source() const { return source_; }
   const v1::Device& device() const { return device_; }
   const v1::Context& context() const { return context_; }
   const v1::Problem& spec() const { return context_.problem(); }

@@ -100,8 +100,7 @@ double BytesLeftByWorker(const Problem& problem, double free_bytes) {
   return left - std::min(mirrors, kMirrorShare * left);
 }
 
-void RequireRoomToRun(const Problem& problem) {
-  const v1::LaunchPlan plan = PlanReference(problem).plan;
+void RequireRoomToRun(const Problem& problem, const v1::LaunchPlan& plan) {
   double bytes = 0;
   for (const v1::Argument& argument : plan.arguments()) bytes += BytesOf(argument, problem);
   RequireMemory(problem.device(), "it", bytes);

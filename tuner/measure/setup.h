@@ -29,7 +29,7 @@ double BytesLeftByWorker(const Problem& problem, double free_bytes);
 
 // Each throws InvalidInput if the device has too little memory in all: for one of each of the
 // caller's buffers, or for the copies of them that tuning takes.
-void RequireRoomToRun(const Problem& problem);
+void RequireRoomToRun(const Problem& problem, const v1::LaunchPlan& plan);
 void RequireRoomToTune(const Problem& problem);
 
 }  // namespace warptune
