@@ -69,6 +69,7 @@ def assert_lists(program, listing, name):
     expected = json.loads((RELEASED / f"{name}.json").read_text())[listing]
     assert expected
     for row, released in zip(program.json(listing)[listing], expected, strict=True):
+        released.pop("stale", None)  # That is not stored: it follows from today's sources.
         assert row.items() >= released.items()
 
 
