@@ -39,7 +39,7 @@ Invocation::Invocation(KernelState& kernel, PyObject* positional, PyObject* name
                                        kernel.kernel.name(), kernel.inputs.size(), count));
   }
   for (size_t i = 0; i < count; ++i) {
-    DeviceContext(kernel.inputs[i], PyTuple_GetItem(positional, static_cast<Py_ssize_t>(i)));
+    Assign(kernel.inputs[i], PyTuple_GetItem(positional, static_cast<Py_ssize_t>(i)));
   }
   if (named != nullptr) {
     ForEachEntry(named, [&](PyObject* name, PyObject* value) { PlaceNamed(name, value); });
@@ -68,7 +68,7 @@ void Invocation::Read() {
   for (const size_t index : kernel_.outputs) Convert(index);
 }
 
-void Invocation::DeviceContext(size_t index, PyObject* value) {
+void Invocation::Assign(size_t index, PyObject* value) {
   if (value == Py_None) return;
   if (std::exchange(slots_[index].given, value) != nullptr) {
     Raise(PyExc_TypeError, fmt::format("'{}' is given twice", parameters_[index].name));
@@ -83,7 +83,7 @@ void Invocation::PlaceNamed(PyObject* name, PyObject* value) {
     Raise(PyExc_TypeError, fmt::format("{} has no argument '{}'; it takes {}out",
                                        kernel_.kernel.name(), ToText(name), known));
   }
-  if (position != Py_None) return DeviceContext(PyLong_AsSize_t(position), value);
+  if (position != Py_None) return Assign(PyLong_AsSize_t(position), value);
   if (value == Py_None) return;
 
   const bool several = PyTuple_Check(value);
@@ -93,8 +93,8 @@ void Invocation::PlaceNamed(PyObject* name, PyObject* value) {
                                        kernel_.kernel.name(), kernel_.outputs.size(), count));
   }
   for (size_t i = 0; i < count; ++i) {
-    DeviceContext(kernel_.outputs[i],
-                  several ? PyTuple_GetItem(value, static_cast<Py_ssize_t>(i)) : value);
+    Assign(kernel_.outputs[i],
+           several ? PyTuple_GetItem(value, static_cast<Py_ssize_t>(i)) : value);
   }
 }
 

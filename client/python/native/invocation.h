@@ -38,7 +38,7 @@ class Invocation {
   template <class Attempt>
   auto WithCopies(const Attempt& attempt);
 
-  void DeviceContext(size_t index, PyObject* value);
+  void Assign(size_t index, PyObject* value);
   void PlaceNamed(PyObject* name, PyObject* value);
   void Convert(size_t index);
   void CheckGradient(size_t index);
