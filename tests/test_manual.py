@@ -5,7 +5,7 @@ import re
 import pytest
 from program import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def prose(page):
@@ -26,7 +26,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_leads_to_every_page_and_the_reference_has_every_command(warptune):
-    assert all(f"(docs/{page.name})" in PAGES[0].read_text() for page in PAGES[1:])
+    assert all(f"({page.relative_to(ROOT)})" in PAGES[0].read_text() for page in PAGES[1:])
     reference = (ROOT / "docs/cli.md").read_text()
     commands = re.findall(r"^  ([a-z]+) ", warptune.run("--help").stdout, re.M)
     assert commands and all(re.search(rf"^\|.*`{name}\b", reference, re.M) for name in commands)
