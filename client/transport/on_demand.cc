@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -142,8 +143,11 @@ std::string LocalDaemon::EnvironmentName() const {
   }
   for (const auto& [file, stamp] : DaemonEnvironment::Stamp(files)) key.Add(file.native(), stamp);
   for (const int core : cores_) key.Add("core", std::to_string(core));
+  rlimit open_files{};
+  getrlimit(RLIMIT_NOFILE, &open_files);
   return key.Add("usable cores", std::to_string(usable_cores_))
       .AddEach("gpu", AccessibleGpuFiles())
+      .Add("open files", std::to_string(open_files.rlim_max))
       .Add("user", std::to_string(geteuid()))
       .Add("mounts", fs::read_symlink("/proc/self/ns/mnt", ignored).native())
       .Finish()

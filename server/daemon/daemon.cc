@@ -1,6 +1,7 @@
 #include "server/daemon/daemon.h"
 
 #include <malloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -45,6 +46,14 @@ bool IsUnfinished(const v1::Job& job) {
 void BoundArenas() {
   constexpr int kMostArenas = 4;
   if (std::getenv("MALLOC_ARENA_MAX") == nullptr) mallopt(M_ARENA_MAX, kMostArenas);
+}
+
+// The usual soft limit is for programs that call select(), and too low for a server.
+void AllowAllDescriptors() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
 }
 
 // What only a daemon on demand has.
@@ -353,6 +362,7 @@ void CheckConfig(const DaemonConfig& config) {
 
 void Serve(const Home& home, const DaemonConfig& config, const std::stop_token& stop) {
   BoundArenas();
+  AllowAllDescriptors();
   CheckConfig(config);
   const UniqueFd home_claim = ClaimAlone(home.state / "daemon.lock", home.state);
   const FileIdentity home_lock(home.state / "daemon.lock");
@@ -370,6 +380,7 @@ void ServeOnDemand(const Home& home, const DaemonConfig& config, const Demand& d
     throw InvalidInput("--on-demand: '{}' is no environment's name", demand.environment);
   }
   BoundArenas();
+  AllowAllDescriptors();
   OnDemand on_demand{demand, Dependencies(home)};
   const DaemonConfig settings = SettingsOnDemand(config);
   CheckConfig(settings);

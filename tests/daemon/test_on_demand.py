@@ -1,6 +1,7 @@
 """Daemons that clients start: one for each environment, on one home."""
 
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -288,3 +289,11 @@ def test_doctor_finds_what_a_daemon_has_lost_since_it_started(warptune, template
     cpu = warptune.json("doctor", status=1)["backends"][-1]
     assert not cpu["on"] and cpu["reason"].startswith("compiling fails")
     warptune.run("tune", template, *SHAPE, "--device", "cpu", status=1)
+
+
+def test_one_clients_limit_on_open_files_binds_no_other(warptune, start):
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    for limits in ("64:64", f"64:{hard}", f"{hard}:{hard}"):
+        assert start(under=["prlimit", f"--nofile={limits}"]).eval("doubles(64)") is True
+    limits = [resource.prlimit(one["pid"], resource.RLIMIT_NOFILE) for one in daemons(warptune)]
+    assert sorted(limits) == [(64, 64), (hard, hard)]
