@@ -8,7 +8,11 @@ namespace {
 
 CallPointer FindInThread(const Kernel::State& kernel, Arguments arguments) {
   if (arguments.size() > kernel.structural.size()) return nullptr;
-  return ThreadCache::OfThisThread().Find(CallKey(kernel.id, kernel.structural.data(), arguments));
+  CallPointer call =
+      ThreadCache::OfThisThread().Find(CallKey(kernel.id, kernel.structural.data(), arguments));
+  // A forked child inherits provisional calls, but not the thread that would replace them.
+  if (call && call->provisional() && !kernel.client.follows()) call.reset();
+  return call;
 }
 
 }  // namespace

@@ -33,6 +33,9 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   // For a call that the thread's own cache lacks.
   CallPointer Prepare(const Kernel::State& kernel, Arguments arguments, bool allow_provisional);
 
+  // Whether a thread of this process fetches better kernels. Prepare starts one.
+  bool follows() const { return follower_ && follower_->runs_here(); }
+
   Choice Lookup(const Problem& problem);
   bool NeedsTuning(const Problem& problem, const TuneOptions& options);
   Tuned Tune(const Problem& problem, const TuneOptions& options);

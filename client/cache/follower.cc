@@ -108,14 +108,14 @@ void Refresh(CallCache& cache, Daemon& daemon) {
 }
 
 Follower::~Follower() {
-  if (generation_ == ForkGeneration()) delete thread_;
+  if (runs_here()) delete thread_;
 }
 
 void Follower::Start() {
   const auto lock = Hold(ForkLock::kClient);
-  if (thread_ != nullptr && generation_ == ForkGeneration()) return;
-  generation_ = ForkGeneration();
+  if (runs_here()) return;
   thread_ = new std::jthread([this](const std::stop_token& stop) { Run(stop); });
+  generation_ = ForkGeneration();
 }
 
 void Follower::Run(const std::stop_token& stop) {

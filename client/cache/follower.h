@@ -6,6 +6,7 @@
 
 #include "client/cache/call_cache.h"
 #include "client/transport/daemon.h"
+#include "runtime/fork.h"
 
 namespace warptune::client {
 
@@ -29,6 +30,7 @@ class Follower {
 
   // Unless it is running in this process already.
   void Start();
+  bool runs_here() const { return generation_ == ForkGeneration(); }
 
   // Whether the daemon has failed to answer, and has not been heard since.
   bool lost() const { return lost_; }
@@ -41,9 +43,9 @@ class Follower {
   const Daemon& daemon_;
   std::atomic<bool> lost_ = false;
 
-  // ForkLock::kClient guards these.
-  std::jthread* thread_ = nullptr;  // owned, unless it was inherited
-  uint32_t generation_ = 0;
+  // These change under ForkLock::kClient.
+  std::jthread* thread_ = nullptr;                 // owned, unless it was inherited
+  std::atomic<uint32_t> generation_ = UINT32_MAX;  // in which it was started
 };
 
 }  // namespace warptune::client

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from application import Application
 from doubling import LIBC, write_compiler, write_template
 from numpy.testing import assert_array_equal
 from program import Program, wait_until
@@ -163,6 +164,22 @@ def test_a_kernel_that_does_not_compile_costs_no_call_that_another_can_serve(hos
     with pytest.raises(warptune.Error, match="three"):
         double.prepare(X[:3])
     assert host.ran(double, 3) == GENERAL
+
+
+def test_a_forked_child_gets_the_best_kernel_for_a_call_that_it_inherits(host):
+    report = f'FILE* f = fopen("{host.folder}/ran", "w"); fprintf(f, "%d", V); fclose(f);'
+    application = Application(
+        host, write_template(host.folder, report, top=LIBC, more=WITH_GENERAL)
+    )
+
+    def ran(size):
+        assert application.eval(f"doubles({size})") is True
+        return int((host.folder / "ran").read_text())
+
+    assert [ran(1), ran(2)] == [1, GENERAL]
+    assert application.eval("(os := __import__('os')).fork() and os._exit(0)") == 0
+    wait_until(lambda: ran(2) == 1)
+    application.finish()
 
 
 def test_without_its_daemon_a_provisional_call_goes_on(host):
