@@ -93,7 +93,7 @@ Home Home::ForDaemonsOnDemand() const {
   if (database_is_writable && IsWritableFolder(state)) return *this;
   const std::string version = DaemonEnvironment::Stamp({database()})[database()];
   const fs::path local = PrivateFolder(IsWritableFolder("/var/tmp") ? "/var/tmp" : "/tmp") /
-                         KeyBuilder().Add(state.native(), version).Finish().substr(0, 12);
+                         Digest(state.native()).substr(0, 12) / Digest(version).substr(0, 8);
   return {local, local / "cache",
           fmt::format("{} cannot be written, so new results are kept in {}; set WARPTUNE_HOME to "
                       "choose a lasting folder",

@@ -6,20 +6,26 @@
 #include "cli/command.h"
 
 namespace warptune {
-namespace {
 
 std::vector<RunningDaemon> DaemonsOf(const Home& home) {
   std::vector<fs::path> sockets = {home.socket()};
-  const Home writable = home.ForDaemonsOnDemand();
-  for (const std::string& name : writable.Environments()) sockets.push_back(writable.socket(name));
+  const auto add_sockets = [&](const Home& one) {
+    for (const std::string& name : one.Environments()) sockets.push_back(one.socket(name));
+  };
+  add_sockets(home);
+  // A read-only home has a copy for each state of its database, side by side.
+  if (const fs::path copy = home.ForDaemonsOnDemand().state; copy != home.state) {
+    std::error_code ignored;
+    for (const fs::path& each : fs::directory_iterator(copy.parent_path(), ignored)) {
+      add_sockets({each});
+    }
+  }
   std::vector<RunningDaemon> daemons;
   for (const fs::path& socket : sockets) {
     if (const auto pid = ListenerOn(socket)) daemons.push_back({{.address = socket}, *pid});
   }
   return daemons;
 }
-
-}  // namespace
 
 client::LocalDaemon OwnDaemon(const Home& home) {
   return {home, fs::read_symlink("/proc/self/exe")};

@@ -1,8 +1,11 @@
+#include <algorithm>
 #include "base/text.h"
+
 #include "cli/command.h"
 #include "cli/daemons.h"
 #include "cli/output.h"
 #include "db/store.h"
+#include "server/daemon/config.h"
 #include "server/daemon/control.h"
 #include "tuner/build/host.h"
 
@@ -19,13 +22,22 @@ std::string DatabaseTrouble(const Home& home) {
   }
 }
 
+// Empty if a daemon could read its settings.
+std::string SettingsTrouble(const Home& home) {
+  try {
+    DaemonConfig::Read(home, {});
+    return "";
+  } catch (const Error& error) {
+    return error.what();
+  }
+}
+
 v1::DiagnoseResponse DiagnoseDaemon(const Endpoint& endpoint) try {
   v1::DiagnoseResponse diagnosis;
   RunningDaemon{endpoint}.Connect().CallOther("Control/Diagnose", v1::DiagnoseRequest(), diagnosis);
   return diagnosis;
 } catch (const Error& error) {
-  throw Failed("the daemon at {} gives no diagnosis; it may be stuck, or of an older version: {}",
-               endpoint.address, error.what());
+  throw Failed("the daemon at {} gives no diagnosis: {}", endpoint.address, error.what());
 }
 
 v1::DiagnoseResponse DiagnoseThisProcess() {
@@ -76,6 +88,14 @@ int RunDoctor(const Invocation& call) {
       {"cache", home.cache},
       {"daemon", daemon ? fmt::format("answers on {}; what follows is its own", endpoint.address)
                         : "none for this environment; what follows is this command's own"}};
+  const auto is_other = [&](const RunningDaemon& one) {
+    return one.endpoint.address != endpoint.address;
+  };
+  if (const auto others = addressed ? 0 : std::ranges::count_if(DaemonsOf(home), is_other)) {
+    rows.push_back({"", fmt::format("{} for other environments; see `warptune status`", others)});
+  }
+  const std::string bad_settings = addressed ? "" : SettingsTrouble(home);
+  if (!bad_settings.empty()) rows.push_back({"settings", bad_settings});
   Json backends = Json::array();
   bool any_on = false;
   for (const v1::BackendState& state : diagnosis.backends()) {
@@ -87,6 +107,7 @@ int RunDoctor(const Invocation& call) {
   if (call.json()) {
     PrintJson({{"database", home.database().native()},
                {"database_error", trouble},
+               {"settings_error", bad_settings},
                {"cache", home.cache.native()},
                {"socket", daemon ? endpoint.address : home.socket().native()},
                {"daemon", daemon},
@@ -94,7 +115,7 @@ int RunDoctor(const Invocation& call) {
   } else {
     PrintTable(rows);
   }
-  return any_on && trouble.empty() ? 0 : 1;
+  return any_on && trouble.empty() && bad_settings.empty() ? 0 : 1;
 }
 
 }  // namespace

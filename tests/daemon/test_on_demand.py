@@ -297,3 +297,10 @@ def test_one_clients_limit_on_open_files_binds_no_other(warptune, start):
         assert start(under=["prlimit", f"--nofile={limits}"]).eval("doubles(64)") is True
     limits = [resource.prlimit(one["pid"], resource.RLIMIT_NOFILE) for one in daemons(warptune)]
     assert sorted(limits) == [(64, 64), (hard, hard)]
+
+
+def test_doctor_names_other_daemons_and_settings_that_would_stop_one(warptune, start):
+    assert start(TWINS).eval("look_up(64, 'cpu')") == "default"
+    assert "1 for other environments" in warptune.run("doctor").stdout
+    (warptune.home / "warptune.toml").write_text('mises = "off"')
+    assert "did you mean 'misses'" in warptune.json("doctor", status=1)["settings_error"]

@@ -1,6 +1,7 @@
 """A full disk and a read-only one: a real file system, in a mount namespace of the test's own."""
 
 import errno
+import os
 import random
 import shlex
 import shutil
@@ -229,8 +230,13 @@ def test_calls_on_a_read_only_home_work_on_scratch(warptune, disk, home, tmp_pat
     assert application.eval("kernel().prepare(x[:8]).match") == "exact"
     [note] = application.finish().splitlines()
     assert f"{warptune.home} cannot be written, so new results are kept in /var/tmp/" in note
-    assert len(warptune.json("stop")["stopped"]) == 1
     assert database_files(home) == before
+
+    # Whoever can write the home changes it, and the daemon on the old copy is still found.
+    disk.remount("rw")
+    os.utime(home / "warptune.db", (1, 1))
+    disk.remount("ro")
+    assert len(warptune.json("stop")["stopped"]) == 1
 
 
 def test_an_older_database_in_a_read_only_home_is_read_whole(warptune, disk, home, tmp_path):
