@@ -15,10 +15,10 @@ namespace warptune {
 // kind of problem.
 struct TrackRecord {
   std::set<Shape> passed;              // in a race or a verification
-  std::map<Shape, v1::Failure> wrong;  // it ran, and misbehaved
+  std::map<Shape, v1::Failure> wrong;  // it ran and misbehaved, unless this node has cleared it
 };
 
-// Keeps the track records, as of the feed's last refresh. Passes are not read for a template that
+// Keeps the track records, as of the feed's last refresh. Races are not read for a template that
 // vouches for all its kernels. Thread-safe.
 class TrackRecords {
  public:
@@ -37,7 +37,10 @@ class TrackRecords {
     uint64_t version = 0;
     std::map<std::string, TrackRecord> records;  // by the kind of problem and the candidate
 
-    void Add(const v1::Context& context, const std::vector<v1::Fact>& facts);
+    // Takes all of a context's facts, as the node `origin` sees them. False if the index holds a
+    // failure that may have been cleared since.
+    bool Add(const v1::Context& context, const std::vector<v1::Fact>& facts,
+             const std::string& origin);
   };
 
   const Index& CaughtUp(const Template& source);  // needs the mutex

@@ -158,6 +158,8 @@ def test_a_foreign_quarantine_is_checked_again(node, by, wrong):
         assert node.served()[1] != 2 and "this node" in node.verdicts()["failed", 2]
     else:
         assert node.served() == ("exact", 2)
+    other = node.program.json("lookup", node.template, "--shape", 3000, "--device", "cpu")
+    assert (other["config"] == {"V": 2}) == (not wrong)
 
 
 def test_retune_tries_again_what_several_nodes_quarantined_and_nodes_names_them(node):
