@@ -60,6 +60,18 @@ std::vector<v1::Candidate> ContendersFor(const v1::Candidate& winner, const Spac
   return contenders;
 }
 
+// Whether the race shows the time in an earlier one to be beyond belief.
+bool Refutes(const v1::Race& race, const Standings& standings) {
+  Claims claims{SpeedLimit()};
+  for (const v1::Race::Entrant& entrant : race.entrants()) {
+    claims.AddOwn(entrant.candidate(), entrant.timing());
+  }
+  return std::ranges::any_of(standings.races(), [&](const v1::Fact& earlier) {
+    return earlier.id().origin() != standings.origin() && !standings.WhySetAside(earlier) &&
+           claims.Contradiction(earlier.race());
+  });
+}
+
 void RaceLocally(const Space& space, const PendingCheck& check, Store& store, CompilePool& pool,
                  const std::stop_token& stop) {
   const Problem& problem = space.problem();
@@ -79,7 +91,7 @@ void RaceLocally(const Space& space, const PendingCheck& check, Store& store, Co
     throw Failed("{} failed when it was timed", FormatCandidate(check.candidate));
   }
   if (!rematch.IsConclusive(race, holder, kMarginToOverturn)) race = KeptBy(holder, race);
-  if (set_aside || Identity(WinnerOf(race)) != Identity(holder)) {
+  if (set_aside || Identity(WinnerOf(race)) != Identity(holder) || Refutes(race, *standings)) {
     race.mutable_search();  // An empty one says that no search came before it.
     record.Append(std::move(race), problem, store);
   }

@@ -14,8 +14,7 @@ namespace warptune {
 // Another node's winner is checked against the reference. If it misbehaves twice it is quarantined,
 // and if it cannot be built or launched that is a failed trial. A time-out or a lack of memory
 // stores nothing. If it passes, it races the local winner and the default, and is verified. The
-// race is stored only if it has news for the fleet: the winner lost, or its time had been set
-// aside.
+// race is stored only if it has news for the fleet: the winner lost, or its time was beyond belief.
 void Recheck(const Problem& problem, const PendingCheck& check, Store& store, CompilePool& pool,
              const std::stop_token& stop);
 

@@ -51,6 +51,14 @@ const v1::Race::Entrant* Overtaken(const v1::Race& race, const v1::Race* last) {
   return holder == &race.entrants(0) ? nullptr : holder;
 }
 
+// Without a daemon, nothing else would. If the candidate fails, that is stored, and tuning goes on.
+void RaceSetAsideClaim(const Problem& problem, const std::optional<PendingCheck>& check,
+                       Store& store, CompilePool& pool, const std::stop_token& stop) try {
+  if (check && check->kind == PendingCheck::kSetAside) Recheck(problem, *check, store, pool, stop);
+} catch (const Error& error) {
+  if (error.code() != Error::Code::kFailed) throw;
+}
+
 // A job that knew everything has built nothing, so this asks the pool, which mostly has it cached.
 void AddWarnings(const Space& space, CompilePool& pool, v1::Result& result,
                  const std::stop_token& stop) {
@@ -160,6 +168,7 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
 
   std::shared_ptr<const Standings> standings = ReadStandings(store, key, problem_);
   RecheckQuarantines(*standings, store, pool, stop);
+  RaceSetAsideClaim(problem_, Decide(*standings).check, store, pool, stop);
   // A revoked node's trials may have hidden the best from the last search, so it starts afresh.
   v1::TuneRequest request = request_;
   if (Decide(*standings).stale) {

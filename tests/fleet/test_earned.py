@@ -112,6 +112,20 @@ def test_an_unbelievable_claim_is_set_aside_logged_and_answered(node, time_us, w
     assert node.served_by_a_newcomer() == 2
 
 
+def test_tune_answers_a_claim_where_no_daemon_does(node):
+    node.hear_that_3_won(100)
+    assert node.served_by_a_newcomer() == 3
+    assert node.ask("tune")["config"] == {"V": 2}
+    assert node.served_by_a_newcomer() == 2
+
+
+def test_a_false_time_is_corrected_even_if_its_configuration_wins(node):
+    (node.program.home / "warptune.db").unlink()
+    node.hear(race={"entrants": [node.timed(2, 1)]})
+    node.program.serve("--misses", "always")
+    assert wait_until(lambda: (found := node.ask("lookup"))["verified"] and found)["time_us"] > 200
+
+
 def test_a_claim_is_held_to_the_ceilings_that_were_measured(node):
     node.hear_that_3_won(5900)
     assert node.served() == ("exact", 3)
