@@ -41,7 +41,7 @@ std::string Provenance(const v1::LookupResponse& found) {
   if (there.device_key() != here.device_key()) origin += " on " + there.device_key();
   if (there.toolchain() != here.toolchain()) origin += " with " + there.toolchain();
   if (origin.empty() && found.match() == v1::LookupResponse::SIBLING)
-    origin = " from an older source";
+    origin = " from an older source, or with a revoked node's facts";
   return fmt::format(": tuned for {}{}", FormatProblem(there), origin);
 }
 

@@ -150,7 +150,7 @@ class Explainer {
     return {Prospect::OUTRANKED,
             standings_.Follows(race, decider)
                 ? "its race came later, but left out the winner that it would displace"
-                : "its race ran apart from the deciding one, and did no better"};
+                : "neither its race nor the deciding one knew of the other, and it did no better"};
   }
 
   void WeighOwnRaces() {
