@@ -126,6 +126,7 @@ std::vector<DaemonJob> ListJobs(const Invocation& call) {
 
 // Each daemon numbers its own jobs.
 RunningDaemon OwnerOf(const Invocation& call, uint64_t id) {
+  if (const auto daemons = FindDaemons(call.All("--pid")); daemons.size() == 1) return daemons[0];
   std::vector<DaemonJob> jobs = ListJobs(call);
   std::erase_if(jobs, [&](const DaemonJob& each) { return each.job.id() != id; });
   if (jobs.empty()) throw NotFound("there is no job {}", id);
