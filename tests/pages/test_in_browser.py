@@ -113,7 +113,7 @@ def test_a_value_with_spaces_or_commas_is_shown_whole(warptune, browser):
 def test_a_roofline_says_what_it_cannot_tell(warptune, browser):
     story = Story(1)
     cases = {
-        1: ("f8e4m3", "COLD", 2e8, 1e3, "No arithmetic roof matches f8e4m3"),
+        1: ("f8e4m3", "COLD", 2e7, 1e3, "No arithmetic roof matches f8e4m3"),
         2: ("f32", "WARM", 0, 8e5, "200% of the memory read roof"),
         3: ("bf16", "COLD", 8e6, 1e3, "25% of the bf16 wgmma roof"),
         4: ("f32", "COLD", 0, 0, "flops and bytes are unknown"),

@@ -1,5 +1,6 @@
 """accelerate(). The tests choose who wins, by making the other side seem slow."""
 
+import contextlib
 import copy
 import math
 import pickle
@@ -20,9 +21,11 @@ pytestmark = pytest.mark.heavy
 
 
 @pytest.fixture
-def launches():
+def launches(monkeypatch):
     """The problems that reach warptune."""
     seen, client = [], warptune.kernel("gemm")._client
+    # A client has one observer, and with any its calls get the best kernel.
+    monkeypatch.setattr(_accelerate, "best_kernels", contextlib.nullcontext)
     client.observe(seen.append)
     yield seen
     client.observe(None)

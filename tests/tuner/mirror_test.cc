@@ -10,6 +10,8 @@ namespace {
 // Memory that a test can reach, on a device that loads and runs nothing.
 class OpenMemory final : public Device, private Executor {
  public:
+  OpenMemory() { info_.set_backend("cuda"); }
+
   std::vector<std::span<std::byte>> allocations;
 
   Executor& executor() const override { return self_; }
@@ -28,7 +30,7 @@ class OpenMemory final : public Device, private Executor {
   Sample Time(const std::function<void()>&, v1::CacheMode) override { return {}; }
 
  private:
-  const v1::Device& info() const override { return v1::Device::default_instance(); }
+  const v1::Device& info() const override { return info_; }
   std::unique_ptr<Module> Load(const std::string&) override { return nullptr; }
   void EncodeTensorMap(TensorMap&, std::byte*, const TensorMapLayout&) override {}
   void Fill(std::byte*, uint8_t, size_t, const WorkQueue&) override {}
@@ -38,6 +40,7 @@ class OpenMemory final : public Device, private Executor {
   void Enqueue(void*, const Geometry&, void**, const WorkQueue&) override {}
 
   Executor& self_ = *this;
+  v1::Device info_;
 };
 
 TEST(Mirrors, AreRepairedAfterAStrayWrite) {
