@@ -27,7 +27,7 @@ std::vector<std::array<Tensor, 3>> Layers(int64_t count) {
 // From three tensors to a Call, which is then released.
 void CachedLookup(benchmark::State& state, const Kernel& gemm) {
   const auto layers = Layers(state.range(0));
-  for (const auto& [c, a, b] : layers) gemm.Prepare({c, a, b});
+  for (const auto& [c, a, b] : layers) gemm.PrepareBest({c, a, b});
   size_t next = 0;
   for ([[maybe_unused]] const auto iteration : state) {
     const auto& [c, a, b] = layers[next];

@@ -50,7 +50,8 @@ def _run(case: Case, args: argparse.Namespace) -> dict[str, Any]:
         with warptune.tuning(time_s=args.tune, budget=args.budget, only_new=True) as tuned:
             contest.ours()
         result["tuned"] = [{"kernel": one.kernel, "config": one.config} for one in tuned]
-    contest.check(contest.ours())
+    with warptune.best_kernels():
+        contest.check(contest.ours())
 
     calls = {"warptune": contest.ours}
     for name, call in (contest.peers | contest.others).items():

@@ -127,6 +127,8 @@ def test_what_keeps_its_kernel_or_times_it_gets_the_best(host, tmp_path):
         assert double.prepare(X[:size], out=np.empty(size, np.float32)).kernel == "only"
     assert host.ran(double, 2) == host.ran(double, 5) == 1
     assert host.ran(warptune.kernel(host.template, deterministic=True), 6) == 1
+    with warptune.best_kernels():
+        assert host.ran(double, 8) == 1
 
     warptune.save_snapshot(tmp_path / "pinned")
     assert host.ran(warptune.kernel(host.template, wait=True), 7) == 2

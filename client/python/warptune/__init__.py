@@ -10,7 +10,7 @@ from warptune import _native
 from warptune._client import save_snapshot
 from warptune._kernel import Kernel
 from warptune._open import configure, kernel
-from warptune._tuning import lookup, tune, tuning
+from warptune._tuning import best_kernels, lookup, tune, tuning
 from warptune._types import Choice, Error, InvalidInput, Parameter, Tuned, Unavailable
 from warptune.ops.attention import attention
 from warptune.ops.fused import Fused, fused
@@ -26,6 +26,7 @@ __all__ = [
     "Tuned",
     "Unavailable",
     "attention",
+    "best_kernels",
     "configure",
     "fused",
     "kernel",

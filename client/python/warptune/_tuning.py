@@ -130,7 +130,7 @@ def _tune_once(problem: tuple[Any, ...]) -> None:
 
 @contextlib.contextmanager
 def best_kernels() -> Iterator[None]:
-    """Calls in the block are shown to any tuning block, and get no provisional kernel."""
+    """Calls in the block wait for their best kernel, and later ones keep it. Use it to warm up."""
     client = default_client()
     with _lock:
         _observed.append(client)
