@@ -89,7 +89,8 @@ void CallCache::NoteDemand(Entry& entry) {
   Demand& demand = demands_[entry.preferred_key];
   const Shape& shape = entry.call->request->binding.inference.problem.shape;
   if (std::exchange(demand.last_shape, shape) == shape) return;
-  entry.hot = ++demand.shapes > 1 && std::has_single_bit(demand.shapes);
+  ++demand.shapes;
+  entry.hot = demand.shapes > 1 && std::has_single_bit(demand.shapes);
 }
 
 // An eighth at a time, so that the cost of counting is spread.

@@ -35,7 +35,7 @@ class PrimaryContext {
 class GpuDevice final : public Device {
  public:
   GpuDevice(GpuDriver driver, int ordinal)
-      : driver_(std::move(driver)),
+      : driver_(driver),
         executor_(MakeGpuExecutor(driver_, ordinal)),
         context_(driver_, ordinal),
         stream_(Create(driver_.stream_create, gpu::kStreamNonBlocking), driver_.stream_destroy),
@@ -184,7 +184,7 @@ uint64_t FlushBytes(const v1::Device& gpu) {
 }
 
 std::unique_ptr<Device> OpenGpu(GpuDriver driver, int ordinal) {
-  return std::make_unique<GpuDevice>(std::move(driver), ordinal);
+  return std::make_unique<GpuDevice>(driver, ordinal);
 }
 
 }  // namespace warptune

@@ -11,6 +11,7 @@ std::string TomlValue(const DocumentNode& node) {
     return node.kind == DocumentNode::Kind::kString ? Quoted(node.text) : node.text;
   constexpr size_t kMostOnOneLine = 80;
   std::vector<std::string> items;
+  items.reserve(node.children.size());
   for (const DocumentNode& item : node.children) items.push_back(TomlValue(item));
   const bool fits =
       Join(items).size() <= kMostOnOneLine || node.children[0].kind != DocumentNode::Kind::kString;
