@@ -22,20 +22,20 @@ LogShape::LogShape(const Sizes& sizes) {
   }
 }
 
-inline double LogShape::Square(const Dimension* from, std::span<const Dimension> to) {
-  double squares = 0;
-  for (size_t i = 0; i < to.size(); ++i) {
-    const int lost = from[i].twos - to[i].twos;
-    const double step = std::abs(from[i].log2 - to[i].log2) +
-                        std::max(lost * kCostOfLostTwo, -lost * kCostOfGainedTwo);
-    squares += step * step;
-  }
-  return squares;
+double LogShape::Dimension::SquaredStepTo(const Dimension& wanted) const {
+  const int lost = twos - wanted.twos;
+  const double step =
+      std::abs(log2 - wanted.log2) + std::max(lost * kCostOfLostTwo, -lost * kCostOfGainedTwo);
+  return step * step;
 }
 
 double LogShape::DistanceTo(const LogShape& wanted) const {
   if (dimensions_.size() != wanted.dimensions_.size()) return INFINITY;
-  return std::sqrt(Square(dimensions_.data(), wanted.dimensions_));
+  double squares = 0;
+  for (size_t i = 0; i < dimensions_.size(); ++i) {
+    squares += dimensions_[i].SquaredStepTo(wanted.dimensions_[i]);
+  }
+  return std::sqrt(squares);
 }
 
 std::vector<int> LogShape::Bucket() const {
@@ -48,17 +48,27 @@ std::vector<int> LogShape::Bucket() const {
 }
 
 void LogShapeList::Add(const LogShape& shape) {
-  dimensions_.insert(dimensions_.end(), shape.dimensions_.begin(), shape.dimensions_.end());
+  columns_.resize(shape.dimensions_.size());
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    Column& column = columns_[i];
+    const auto [entry, added] = column.numbers.emplace(shape.dimensions_[i], column.sizes.size());
+    if (added) column.sizes.push_back(entry->first);
+    column.of_shape.push_back(entry->second);
+  }
   ++size_;
 }
 
 std::vector<std::pair<size_t, double>> LogShapeList::Nearest(const LogShape& wanted,
                                                              size_t most) const {
-  const size_t rank = wanted.dimensions_.size();
-  if (dimensions_.size() != size_ * rank || size_ == 0 || most == 0) return {};
-  std::vector<double> squares(size_), least(std::min(most, size_));
-  for (size_t i = 0; i < size_; ++i) {
-    squares[i] = LogShape::Square(dimensions_.data() + i * rank, wanted.dimensions_);
+  if (columns_.size() != wanted.dimensions_.size() || size_ == 0 || most == 0) return {};
+  std::vector<double> squares(size_), least(std::min(most, size_)), steps;
+  for (size_t axis = 0; axis < columns_.size(); ++axis) {
+    const Column& column = columns_[axis];
+    steps.clear();
+    steps.reserve(column.sizes.size());
+    for (const auto& size : column.sizes)
+      steps.push_back(size.SquaredStepTo(wanted.dimensions_[axis]));
+    for (size_t i = 0; i < size_; ++i) squares[i] += steps[column.of_shape[i]];
   }
   std::ranges::partial_sort_copy(squares, least);
   std::vector<std::pair<size_t, double>> nearest;

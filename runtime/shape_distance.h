@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <map>
 #include <vector>
 
 #include "warptune/v1/facts.pb.h"
@@ -31,14 +31,15 @@ class LogShape {
   struct Dimension {
     double log2;
     int twos;  // how many factors of 2 it has, as far as tiles care
-  };
 
-  static double Square(const Dimension* from, std::span<const Dimension> to);
+    double SquaredStepTo(const Dimension& wanted) const;
+    auto operator<=>(const Dimension&) const = default;
+  };
 
   std::vector<Dimension> dimensions_;  // in the order of their names
 };
 
-// Shapes with the same dimensions, side by side in memory, where a scan of thousands is quick.
+// Shapes with the same dimensions, among which the nearest of thousands is found quickly.
 class LogShapeList {
  public:
   void Add(const LogShape& shape);
@@ -48,7 +49,14 @@ class LogShapeList {
   std::vector<std::pair<size_t, double>> Nearest(const LogShape& wanted, size_t most) const;
 
  private:
-  std::vector<LogShape::Dimension> dimensions_;
+  // Shapes share their sizes, so each distinct size is compared once, and a scan reads little.
+  struct Column {
+    std::map<LogShape::Dimension, uint32_t> numbers;
+    std::vector<LogShape::Dimension> sizes;  // by number
+    std::vector<uint32_t> of_shape;
+  };
+
+  std::vector<Column> columns_;
   size_t size_ = 0;
 };
 
