@@ -7,8 +7,8 @@
 
 namespace warptune {
 
-internal::Program BuiltPoint::program() const {
-  internal::Program program;
+v1::Program BuiltPoint::program() const {
+  v1::Program program;
   *program.mutable_plan() = plan;
   program.set_code(build.binary.code());
   return program;

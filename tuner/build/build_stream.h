@@ -15,7 +15,7 @@ struct BuiltPoint {
   v1::LaunchPlan plan;
   Build build;
 
-  internal::Program program() const;
+  v1::Program program() const;
 };
 
 // False also for a point that cannot be planned.

@@ -115,7 +115,7 @@ v1::Timing Harness::Run(const internal::Run& run, double timeout_s) {
   return timing;
 }
 
-Module& Harness::Load(const internal::Program& program) {
+Module& Harness::Load(const v1::Program& program) {
   const std::string& key = program.plan().build_key();
   for (const auto& [loaded, module] : modules_) {
     if (loaded == key) return *module;
@@ -124,7 +124,7 @@ Module& Harness::Load(const internal::Program& program) {
   return *modules_.emplace_back(key, device_.Load(program.code())).second;
 }
 
-Harness::Trial Harness::Bind(const internal::Program& program, double timeout_s) {
+Harness::Trial Harness::Bind(const v1::Program& program, double timeout_s) {
   // Loading runs a CPU kernel's static constructors, or has a driver compile PTX.
   const Alarm alarm(timeout_s > 0 ? timeout_s + 60 : 0);
   TestWorkspace workspace(device_, program.plan(), bindings_.scope);

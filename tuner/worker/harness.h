@@ -29,8 +29,8 @@ class Harness {
 
   void LearnAnswers(Trial& reference, int listed_sets);
   void MirrorIfRoomy(const std::string& compare_code);
-  Module& Load(const internal::Program& program);
-  Trial Bind(const internal::Program& program, double timeout_s);
+  Module& Load(const v1::Program& program);
+  Trial Bind(const v1::Program& program, double timeout_s);
   Sample RunOnce(Trial& trial, int set);
   Sample RunAndCheck(Trial& trial, int set);
   Sample Verify(Trial& trial, int set);
