@@ -17,6 +17,7 @@ add_library(warptune_emulator MODULE
   machine/overlap.cc
   machine/race_detector.cc
   machine/special_registers.cc
+  machine/tensor_map.cc
   machine/warp.cc
   isa/async_copy.cc
   isa/barrier.cc
@@ -39,6 +40,7 @@ add_library(warptune_emulator MODULE
   isa/move.cc
   isa/reduction.cc
   isa/system_calls.cc
+  isa/tensor_map_edit.cc
   isa/wgmma.cc
   driver/context.cc
   driver/device_api.cc

@@ -77,6 +77,8 @@ void Context::Run(Handle stream, Handle function, Launch launch) {
     grid.Run();
     detector.EndLaunch(kernel.program.kernel().name);
   } catch (const Error& finding) {
+    // What the emulator lacks is no fault of the kernel's, and leaves the context usable.
+    if (finding.status() == Status::kNotSupported) throw;
     finding_ = finding;
   }
   cycle_ = grid.cycle();

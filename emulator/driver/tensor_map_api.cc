@@ -11,15 +11,11 @@ void RequireOfMap(bool holds, const char* rule) {
   if (!holds) Fail(Status::kInvalidValue, "invalid tensor map: %s", rule);
 }
 
-// By CUtensorMapDataType. Those past the thirteenth are packed types that came after Hopper.
-Type TensorElementType(unsigned data_type) {
-  constexpr Type kTypes[] = {
-      {Type::kUnsigned, 8}, {Type::kUnsigned, 16}, kU32, kS32, kU64, kS64, kF16, kF32, kF64, kBf16};
-  RequireOfMap(data_type < 13, "the data type must be one that sm_90 has");
-  if (data_type >= std::size(kTypes)) {
-    Fail(Status::kNotSupported, "the emulator has no tensor maps that round or flush their data");
-  }
-  return kTypes[data_type];
+// CUtensorMapDataType orders three of the types differently from PTX.
+uint16_t ElementOf(unsigned data_type) {
+  return data_type == 8 || data_type == 9 ? data_type + 1
+         : data_type == 10                ? TensorMap::kF32Flushed
+                                          : TensorMap::Narrow(data_type);
 }
 
 }  // namespace
@@ -38,37 +34,27 @@ WARPTUNE_EXPORT Status cuTensorMapEncodeTiled(char* out, unsigned data_type, uin
     RequireOfMap(sizes != nullptr && box != nullptr && steps != nullptr &&
                      (rank == 1 || stride_bytes != nullptr),
                  "the sizes, strides, box and element strides must be given");
-    RequireOfMap(address % 16 == 0, "the tensor must be aligned to 16 bytes");
-    RequireOfMap(interleave <= 2 && swizzle <= 3 && l2_promotion <= 3 && fill <= 1,
-                 "the interleave, swizzle, L2 promotion and fill must be ones that sm_90 has");
-    RequireOfMap(interleave == 0 || rank >= 3, "an interleaved tensor must have rank 3 or more");
-    if (interleave != 0) Fail(Status::kNotSupported, "the emulator has no interleaved tensor maps");
+    RequireOfMap(l2_promotion <= 3, "the L2 promotion must be one that sm_90 has");
 
     TensorMap map{.address = address,
-                  .type = TensorElementType(data_type),
-                  .rank = static_cast<uint8_t>(rank),
-                  .swizzle_bytes = static_cast<uint8_t>(swizzle == 0 ? 0 : 16 << swizzle),
-                  .fills_nan = fill != 0};
-    uint64_t box_bytes = map.type.bytes();
+                  .rank = TensorMap::Narrow(rank),
+                  .element = ElementOf(data_type),
+                  .interleave = TensorMap::Narrow(interleave),
+                  .swizzle = TensorMap::Narrow(swizzle),
+                  .fill = TensorMap::Narrow(fill)};
     for (uint32_t i = 0; i < rank; ++i) {
-      RequireOfMap(sizes[i] >= 1 && sizes[i] <= 1UL << 32, "each size must be from 1 to 2^32");
-      RequireOfMap(box[i] >= 1 && box[i] <= 256, "each side of the box must be from 1 to 256");
-      RequireOfMap(steps[i] >= 1 && steps[i] <= 8, "each element stride must be from 1 to 8");
-      RequireOfMap(i == 0 || (stride_bytes[i - 1] % 16 == 0 && stride_bytes[i - 1] < 1UL << 40),
-                   "each stride must be a multiple of 16 below 2^40");
       map.sizes[i] = sizes[i];
-      map.stride_bytes[i] = i == 0 ? map.type.bytes() : stride_bytes[i - 1];
-      map.box[i] = box[i];
-      map.steps[i] = i == 0 ? 1 : steps[i];
-      box_bytes *= (box[i] + map.steps[i] - 1) / map.steps[i];
+      map.stride_bytes[i] = i == 0 ? 0 : stride_bytes[i - 1];
+      map.box[i] = TensorMap::Narrow(box[i]);
+      map.steps[i] = TensorMap::Narrow(steps[i]);
     }
-    const uint32_t row_bytes = box[0] * map.type.bytes();
-    RequireOfMap(row_bytes % 16 == 0, "a row of the box must be a multiple of 16 bytes");
-    RequireOfMap(swizzle == 0 || row_bytes <= map.swizzle_bytes,
-                 "a row of the box must be no wider than the swizzle");
-    RequireOfMap(box_bytes <= static_cast<uint64_t>(device.model.shared_bytes_per_multiprocessor),
-                 "the box must fit in shared memory");
-    RequireOfMap(!map.fills_nan || map.type.is_float(), "only floats can be filled with NaN");
+    if (const char* rule = map.BrokenRule()) RequireOfMap(false, rule);
+    RequireOfMap(
+        map.BoxBytes() <= static_cast<uint64_t>(device.model.shared_bytes_per_multiprocessor),
+        "the box must fit in shared memory");
+    if (const char* feature = map.MissingFeature()) {
+      Fail(Status::kNotSupported, "the emulator cannot run %s", feature);
+    }
     std::memset(out, 0, TensorMap::kBytes);
     std::memcpy(out, &map, sizeof map);
   });

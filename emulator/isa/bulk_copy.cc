@@ -34,6 +34,15 @@ struct BulkOperands {
   }
 };
 
+void RoundToTf32(uint8_t* data, uint32_t bytes) {
+  for (uint32_t at = 0; at < bytes; at += sizeof(float)) {
+    float value = 0;
+    std::memcpy(&value, data + at, sizeof value);
+    const uint32_t bits = EncodeFloat(value, kTf32);
+    std::memcpy(data + at, &bits, sizeof bits);
+  }
+}
+
 void IssueBulkLoad(Warp& w, int lane, const BulkPlan& plan, Block& block, Mbarrier& barrier) {
   Attempt attempt = w.Attempting(lane, Access::kAsyncProxy);
   attempt.access.agent = barrier.agent();
@@ -46,6 +55,7 @@ void IssueBulkLoad(Warp& w, int lane, const BulkPlan& plan, Block& block, Mbarri
     for (const BulkPlan::Chunk& chunk : plan.chunks) {
       uint8_t* data = &block.shared()[chunk.offset];
       std::copy_n(chunk.other, chunk.bytes, data);
+      if (plan.type == kTf32) RoundToTf32(data, chunk.bytes);
       for (uint32_t at = chunk.bytes; at < BulkPlan::kChunkBytes; at += plan.type.bytes()) {
         std::memcpy(data + at, &plan.fill, plan.type.bytes());
       }

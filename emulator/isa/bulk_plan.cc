@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "emulator/machine/grid.h"
 #include "emulator/machine/tensor_map.h"
 
 namespace warptune::emulator {
@@ -19,20 +20,36 @@ TensorMap FetchTensorMap(Warp& w, int lane, uint64_t address, size_t rank) {
              "out-of-bounds read: a tensor map must be in global or constant memory, or be a "
              "__grid_constant__ parameter");
   }
+  const auto edited = w.grid().map_edits().find(address);
+  if (edited != w.grid().map_edits().end() &&
+      w.block().acquired_map_edits()[address] != edited->second) {
+    w.Report(lane, Status::kLaunchFailed,
+             Format("stale tensor map: the kernel has written the map at %#lx, and this block has "
+                    "not acquired it with fence.proxy.tensormap since",
+                    address));
+  }
   TensorMap map;
   std::memcpy(&map, place.data, sizeof map);
-  if (map.magic != TensorMap::kMagic || map.rank != rank) {
+  if (map.rank != rank) {
     w.Report(
         lane, Status::kIllegalInstruction,
         Format("illegal instruction: there is no tensor map of rank %zu at %#lx", rank, address));
   }
-  const int row_bytes = map.box[0] * map.type.bytes();
-  if (row_bytes < map.swizzle_bytes) {
+  if (const char* rule = map.BrokenRule()) {
     w.Report(lane, Status::kIllegalInstruction,
-             Format("illegal instruction: the ISA gives no layout for rows of %d bytes under a "
-                    "%d-byte swizzle",
-                    row_bytes, map.swizzle_bytes));
+             Format("illegal instruction: in the tensor map at %#lx, %s", address, rule));
   }
+  if (const char* feature = map.MissingFeature()) {
+    w.Report(lane, Status::kNotSupported, Format("the emulator cannot run %s", feature));
+  }
+  const uint32_t row_bytes = map.box[0] * map.type().bytes();
+  if (row_bytes < map.swizzle_bytes()) {
+    w.Report(lane, Status::kNotSupported,
+             Format("the emulator cannot run this copy: the ISA gives no layout for rows of %u "
+                    "bytes under a %u-byte swizzle",
+                    row_bytes, map.swizzle_bytes()));
+  }
+  map.steps[0] = 1;  // TMA has no stride within a row.
   return map;
 }
 
@@ -67,7 +84,7 @@ BulkPlan PlanTensorCopy(Warp& warp, int lane, uint64_t shared_address, uint64_t 
                   "illegal instruction: a tensor store has a negative coordinate");
     }
   }
-  const int64_t element_bytes = map.type.bytes();
+  const int64_t element_bytes = map.type().bytes();
   const int64_t first_byte = corner[0] * element_bytes, row_bytes = counts[0] * element_bytes;
   if (first_byte % kChunk != 0) {
     warp.Report(lane, Status::kIllegalInstruction,
@@ -78,8 +95,8 @@ BulkPlan PlanTensorCopy(Warp& warp, int lane, uint64_t shared_address, uint64_t 
 
   BulkPlan plan{.shared = Resolve(warp, lane, shared_address,
                                   {Space::kShared, rows * row_bytes, kTileAlignment, loads}),
-                .type = map.type,
-                .fill = map.fills_nan ? LowBits(map.type.bits - 1) : 0};
+                .type = map.type(),
+                .fill = map.fill != 0 ? LowBits(map.type().bits - 1) : 0};
   uint32_t offset = plan.shared.offset;
   for (uint64_t row = 0; row < rows; ++row) {
     uint64_t address = map.address;
@@ -90,7 +107,7 @@ BulkPlan PlanTensorCopy(Warp& warp, int lane, uint64_t shared_address, uint64_t 
       address += index * map.stride_bytes[i];
     }
     for (int64_t at = first_byte; at < first_byte + row_bytes; at += kChunk, offset += kChunk) {
-      BulkPlan::Chunk chunk{Swizzle(offset, map.swizzle_bytes), 0, nullptr};
+      BulkPlan::Chunk chunk{Swizzle(offset, map.swizzle_bytes()), 0, nullptr};
       // A swizzle can carry the last chunks of a partial line beyond the tile.
       Resolve(warp, lane, chunk.offset, {Space::kShared, kChunk, kChunk, loads});
       const int64_t left = map.sizes[0] * element_bytes - at;

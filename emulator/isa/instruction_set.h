@@ -30,6 +30,7 @@ std::span<const Opcode> CollectiveOpcodes();
 std::span<const Opcode> BarrierOpcodes();
 std::span<const Opcode> MbarrierOpcodes();
 std::span<const Opcode> CopyOpcodes();
+std::span<const Opcode> TensorMapOpcodes();
 std::span<const Opcode> MmaOpcodes();
 std::span<const Opcode> WgmmaOpcodes();
 

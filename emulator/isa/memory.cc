@@ -6,6 +6,7 @@
 #include "emulator/isa/instruction_set.h"
 #include "emulator/isa/lanewise.h"
 #include "emulator/isa/reduction.h"
+#include "emulator/isa/tensor_map_edit.h"
 #include "emulator/machine/grid.h"
 #include "emulator/machine/memory_access.h"
 
@@ -170,6 +171,7 @@ Action DefineFence(Decoder& d) {
   d.Ignore({"gl", "mbarrier_init", "sync_restrict::shared::cta", "sync_restrict::shared::cluster"});
   if (!d.Take("proxy")) return [](Warp& w) { w.Publish(w.fenced()); };
   d.RequireHopper();
+  if (d.Take("tensormap::generic")) return DefineTensorMapFence(d);
   d.Expect("async");
   const bool covers_shared = d.TakeSpace() != Space::kGlobal;
   return [=](Warp& w) {

@@ -50,6 +50,8 @@ class Block {
   std::map<uint32_t, Mbarrier>& mbarriers() { return mbarriers_; }
   // What has been published through each atomic or volatile flag in shared memory.
   std::map<uint32_t, VectorClock>& flags() { return flags_; }
+  // The grid's `map_edits`, as they were when this block last acquired each map.
+  std::map<uint64_t, uint64_t>& acquired_map_edits() { return acquired_map_edits_; }
   Agent WgmmaAgent(const Warp& warp) const { return wgmma_agents_[warp.index() / 4]; }
   // For setmaxnreg: the registers that each warp's threads hold. Empty until it is first used.
   std::vector<int>& register_shares() { return register_shares_; }
@@ -67,6 +69,7 @@ class Block {
   RaceDetector races_;
   std::map<uint32_t, Mbarrier> mbarriers_;
   std::map<uint32_t, VectorClock> flags_;
+  std::map<uint64_t, uint64_t> acquired_map_edits_;
   std::array<NamedBarrier, kBarriers> barriers_;
   std::vector<Agent> wgmma_agents_;
   std::vector<int> register_shares_;

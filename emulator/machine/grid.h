@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <list>
+#include <map>
 #include <vector>
 
 #include "emulator/machine/block.h"
@@ -45,6 +46,9 @@ class Grid {
   const Program& program() const { return *launch_.program; }
   GlobalMemory& memory() { return memory_; }
 
+  // For the address of each tensor map that the launch has written, how often it has.
+  std::map<uint64_t, uint64_t>& map_edits() { return map_edits_; }
+
   // Counts the events that could end another thread's wait.
   uint64_t changes() const { return changes_; }
   void NoteChange() { ++changes_; }
@@ -71,6 +75,7 @@ class Grid {
   std::list<Cluster> resident_;
   std::vector<Warp*> warps_;    // Of the resident clusters.
   std::vector<uint64_t> wave_;  // The clusters to start next.
+  std::map<uint64_t, uint64_t> map_edits_;
   uint64_t next_cluster_ = 0;
   uint64_t instructions_ = 0, idle_cycles_ = 0, changes_ = 0, polls_ = 0;
   uint64_t changes_at_stall_ = ~0UL, instructions_at_stall_ = 0;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "emulator/error.h"
@@ -32,7 +33,7 @@ class Parser {
       return;  // Linkage means nothing in a module that stands alone.
     }
     if (lexer_.Accept(".version")) {
-      lexer_.Next();
+      syntax_.version = std::lround(10 * AsDouble(ParseTerm(lexer_).value));
     } else if (lexer_.Accept(".address_size")) {
       lexer_.Expect("64");
     } else if (lexer_.Accept(".target")) {

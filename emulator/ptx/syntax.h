@@ -108,6 +108,7 @@ struct SourceMap {
 };
 
 struct Syntax {
+  int version = 0;                     // 84 for PTX 8.4.
   int architecture = 0;                // 90 for sm_90 and sm_90a.
   bool architecture_specific = false;  // The "a".
   std::vector<Variable> variables;

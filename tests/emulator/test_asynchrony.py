@@ -82,7 +82,7 @@ def test_element_strides_skip_rows(hopper: Device) -> None:
         (TensorMap(matrix(), (8, 16)), 2, cu.ILLEGAL_INSTRUCTION, "8 bytes into its row"),
         (TensorMap(matrix(7), (8, 16), shape=(8, 32)), 0, cu.ILLEGAL_ADDRESS, "global address"),
         (TensorMap(matrix(), (16, 16)), 0, cu.ILLEGAL_ADDRESS, "shared address"),
-        (TensorMap(matrix(), (8, 16), 128), 0, cu.ILLEGAL_INSTRUCTION, "128-byte swizzle"),
+        (TensorMap(matrix(), (8, 16), 128), 0, cu.NOT_SUPPORTED, "128-byte swizzle"),
     ],
 )
 def test_bad_tile(hopper: Device, tensor: TensorMap, x: int, status: int, detail: str) -> None:

@@ -79,7 +79,9 @@ def _launch(
             values.append(TensorMap(array, meta["block_size"], [0, 32, 64, 128][meta["swizzle"]]))
             values += [np.int32(size) for size in array.shape]
             values += [np.int64(stride // array.itemsize) for stride in array.strides]
-    values += [np.uint64(0), np.uint64(0)]  # Scratch memory, which none of these kernels uses.
+    scratch_bytes = compiled.metadata.global_scratch_size * math.prod(grid) * cluster
+    values.append(np.zeros(scratch_bytes, np.uint8) if scratch_bytes else np.uint64(0))
+    values.append(np.uint64(0))  # The profiler's scratch memory.
     return Launch(
         compiled.asm["ptx"].encode(),
         name,
@@ -187,6 +189,46 @@ def _tma_3d(architecture: int) -> Trial:
     return Trial(launch, out.array, np.pad(x, (0, 16))[1:5, 3:11, 8:24].ravel())
 
 
+def _described_load(architecture: int, kind: str, width: int) -> Trial:
+    x = _integers(37, 80, limit=100)
+    grid = _tiles(x.shape, (16, width))
+    padded = np.pad(x, [(0, 16 * grid[0] - 37), (0, width * grid[1] - 80)])
+    out = Tensor.of(padded + 1, kind)
+    arguments = (Tensor.of(x, kind), out, *x.shape)
+    launch = _launch("described_load", architecture, grid, *arguments, WIDTH=width)
+    return Trial(launch, out.array, Tensor.of(padded, kind).array)
+
+
+def _described_store(architecture: int, kind: str, add: bool) -> Trial:
+    before, x = _integers(37, 88, limit=100), _integers(48, 96, limit=100)
+    out = Tensor.of(before, kind)
+    arguments = (Tensor.of(x, kind), out, *before.shape)
+    launch = _launch("described_store", architecture, (3, 3), *arguments, WIDTH=32, ADD=add)
+    return Trial(launch, out.array, Tensor.of(x[:37, :88] + before * add, kind).array)
+
+
+def _described_3d(architecture: int) -> Trial:
+    x, expected = _integers(3, 9, 20, limit=1000), np.ones((3, 9, 20))
+    out = Tensor.of(expected, "fp32")
+    expected[2, :8, 4:] = np.pad(x, (0, 16))[1, 3:11, 8:24]
+    launch = _launch("described_3d", architecture, (1,), Tensor.of(x, "fp32"), out, *x.shape)
+    return Trial(launch, out.array, expected)
+
+
+def _described_matmul(architecture: int) -> Trial:
+    m, n, k = 75, 88, 208
+    a, b, c = _integers(m, k), _integers(k, n, seed=1), Tensor.of(np.full((m, n), 99), "fp16")
+    inputs = (Tensor.of(x, "bf16") for x in (a, b))
+    launch = _launch("described_matmul", architecture, (2, 2), *inputs, c, m, n, k)
+    return Trial(launch, c.array, a.astype(float) @ b)
+
+
+def _described_in_a_loop(architecture: int) -> Trial:
+    x, out = _integers(7, 16, 32), Tensor.of(np.ones((16, 32)), "fp32")
+    launch = _launch("described_in_a_loop", architecture, (1,), Tensor.of(x, "fp32"), out, 7)
+    return Trial(launch, out.array, (x * np.tri(7, 16)[:, :, None]).sum(0))
+
+
 def _chained(architecture: int, kind: str) -> Trial:
     a, b, c = (_integers(64, 64, limit=1, seed=seed) for seed in range(3))
     a[:, 1::8] = a[:, 2::4] = a[:, 3::4] = a[:, 4::8] = 0  # Keeps a @ b exact in e4m3.
@@ -246,6 +288,7 @@ _RS = r"wgmma.mma_async\S*\.{}\s*\{{[^;]*\}},\s*\{{"
 _LOAD, _STORE = "bulk.tensor.2d.shared mbarrier.try_wait elect.sync", "bulk.tensor.2d.global"
 # A descriptor's top two bits name its swizzle, and so decide how it starts in decimal.
 _SWIZZLES = {32: r" -4611\d{15}", 64: r" -9223\d{15}", 128: r" \s4611\d{15}"}
+_MADE = "tensormap.replace tensormap.cp_fenceproxy fence.proxy.tensormap"
 _RAGGED = (80, 112, 208)
 
 TRITON_ANCHORS = [
@@ -301,6 +344,15 @@ TRITON_ANCHORS = [
     _anchor("tma_add", "cp.reduce.async.bulk", _tma_store, 32, True),
     *(_anchor(f"tma_refill_{n}_stages", f"{_LOAD} ld.shared", _tma_refill, n) for n in (1, 3)),
     _anchor("tma_3d", "bulk.tensor.3d", _tma_3d),
+    *(
+        _anchor(f"described_load_{kind}", f"{_MADE} {_LOAD}", _described_load, kind, width)
+        for kind, width in [("i8", 16), ("fp16", 16), ("bf16", 32), ("fp32", 64)]
+    ),
+    _anchor("described_store", f"{_MADE} {_STORE}", _described_store, "fp16", False),
+    _anchor("described_add", f"{_MADE} cp.reduce.async.bulk", _described_store, "bf16", True),
+    _anchor("described_3d", f"{_MADE} tensor.3d.shared tensor.3d.global", _described_3d),
+    _anchor("described_matmul", f"{_MADE} {_LOAD} {_STORE} wgmma", _described_matmul),
+    _anchor("described_in_a_loop", f"{_MADE} {_LOAD}", _described_in_a_loop),
     _anchor("softmax", "ex2.approx shfl.sync div.full", _softmax),
     _anchor("layer_norm_gelu", "rsqrt.approx", _layer_norm),
     _anchor("column_sums", "atom", _exact, "column_sums", "fp32", (192, 64), lambda x: x.sum(0)),

@@ -95,6 +95,46 @@ def tma_box_3d(source, out):
 
 
 @triton.jit
+def described(base, rows, columns, HEIGHT: tl.constexpr, WIDTH: tl.constexpr):
+    """A descriptor that is made on the device."""
+    return tl.make_tensor_descriptor(base, [rows, columns], [columns, 1], [HEIGHT, WIDTH])
+
+
+@triton.jit
+def described_load(source, out, rows, columns, WIDTH: tl.constexpr):
+    tma_to_plain(described(source, rows, columns, 16, WIDTH), out)
+
+
+@triton.jit
+def described_store(source, out, rows, columns, WIDTH: tl.constexpr, ADD: tl.constexpr):
+    plain_to_tma(source, described(out, rows, columns, 16, WIDTH), ADD)
+
+
+@triton.jit
+def described_3d(source, out, planes, rows, columns):
+    """Moves a box to another place, and leaves the rest."""
+    plane = rows * columns
+    a = tl.make_tensor_descriptor(source, [planes, rows, columns], [plane, columns, 1], [2, 8, 16])
+    b = tl.make_tensor_descriptor(out, [planes, rows, columns], [plane, columns, 1], [2, 8, 16])
+    b.store([2, 0, 4], a.load([1, 3, 8]))
+
+
+@triton.jit
+def described_matmul(a, b, c, m, n, k):
+    left, right = described(a, m, k, 64, 64), described(b, k, n, 64, 64)
+    matmul_tma(left, right, described(c, m, n, 64, 64), k, False)
+
+
+@triton.jit
+def described_in_a_loop(source, out, count):
+    """Each turn rewrites a descriptor that an earlier one used."""
+    total = tl.zeros((16, 32), tl.float32)
+    for i in tl.range(count, num_stages=1):
+        total += described(source + i * 16 * 32, i + 1, 32, 16, 32).load([0, 0])
+    tl.store(tile(out, tl.arange(0, 16), tl.arange(0, 32), 32, 1, False), total)
+
+
+@triton.jit
 def attention(q, k, v, out, length, D: tl.constexpr, BLOCK: tl.constexpr):
     """Causal, with an online softmax. The second product takes its A from registers."""
     rows, head = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK), tl.arange(0, D)
