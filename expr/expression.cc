@@ -20,6 +20,8 @@ class Evaluator {
         return Signed(operand(0), -1);
       case v1::Expr::PLUS:
         return Signed(operand(0), 1);
+      case v1::Expr::INVERT:
+        return ApplyBinary(v1::Expr::BIT_XOR, operand(0), Value(int64_t{-1}));
       case v1::Expr::NOT:
         return Value(!operand(0).IsTrue());
       case v1::Expr::AND:

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <span>
 
@@ -77,6 +78,55 @@ Value Truncate(const Arguments& arguments) {
   return Value((x.is_float() ? Value(std::trunc(x.AsFloat())) : x).AsInteger());
 }
 
+// The multiple of 10 ** `zeros` that is nearest to `x`, or the even one of two.
+long double RoundToTens(long double x, int64_t zeros) {
+  long double unit = 1;
+  for (int64_t i = 0; i < zeros; ++i) unit *= 10;
+  return std::copysign(x - std::remainder(x, unit), x);
+}
+
+// Scaling by a power of ten would itself round, and take 2.675, which is a little less, up to 2.68.
+double RoundToDecimals(double x, int64_t decimals) {
+  char text[1024];
+  const char* end =
+      std::to_chars(text, std::end(text), x, std::chars_format::fixed, static_cast<int>(decimals))
+          .ptr;
+  std::from_chars(text, end, x);
+  return x;
+}
+
+Value Round(const Arguments& arguments) {
+  constexpr int64_t kBeyondDoubles = 400;  // decimal digits, on either side of the point
+  const Value& x = arguments[0];
+  if (arguments.size() == 1) {
+    return Value((x.is_float() ? Value(std::nearbyint(x.AsFloat())) : x).AsInteger());
+  }
+  if (!arguments[1].is_integer()) {
+    throw InvalidInput("cannot round to {} digits", arguments[1].Repr());
+  }
+  const int64_t digits = std::clamp(arguments[1].AsInteger(), -kBeyondDoubles, kBeyondDoubles);
+  if (x.is_float()) {
+    return Value(digits >= 0 ? RoundToDecimals(x.AsFloat(), digits)
+                             : static_cast<double>(RoundToTens(x.AsFloat(), -digits)));
+  }
+  const long double rounded = RoundToTens(x.AsInteger(), -digits);
+  if (rounded < INT64_MIN || rounded > INT64_MAX) {
+    throw InvalidInput("overflow: the result does not fit in 64 bits");
+  }
+  return Value(static_cast<int64_t>(rounded));
+}
+
+// Sorted, so that equal sets are equal lists. Numbers come first, then strings, then tuples.
+Value Distinct(const Arguments& arguments) {
+  const auto rank = [](const Value& x) { return x.is_list() ? 2 : x.is_string() ? 1 : 0; };
+  Value::List values = arguments[0].AsList();
+  std::ranges::stable_sort(values, [&](const Value& a, const Value& b) {
+    return rank(a) == rank(b) ? a < b : rank(a) < rank(b);
+  });
+  values.erase(std::unique(values.begin(), values.end()), values.end());
+  return Value(std::move(values));
+}
+
 Value All(const Arguments& arguments) {
   return Value(std::ranges::all_of(arguments[0].AsList(), &Value::IsTrue));
 }
@@ -97,12 +147,16 @@ constexpr Function kFunctions[] = {
     {"min", 1, SIZE_MAX, Min},
     {"max", 1, SIZE_MAX, Max},
     {"abs", 1, 1, Abs},
+    {"pow", 2, 2, [](const Arguments& x) { return ApplyBinary(v1::Expr::POWER, x[0], x[1]); }},
+    {"round", 1, 2, Round},
     {"range", 1, 3, Range},
     {"list", 1, 1, [](const Arguments& x) { return Value(x[0].AsList()); }},
+    {"set", 1, 1, Distinct},
     {"len", 1, 1, Length},
     {"sum", 1, 1, Sum},
     {"all", 1, 1, All},
     {"any", 1, 1, Any},
+    {"bool", 1, 1, [](const Arguments& x) { return Value(x[0].IsTrue()); }},
     {"int", 1, 1, Truncate},
     {"float", 1, 1, [](const Arguments& x) { return Value(x[0].AsFloat()); }},
 };

@@ -94,6 +94,26 @@ Value Arithmetic(Op op, const Value& a, const Value& b) {
   return Value(FloatArithmetic(op, a.AsFloat(), b.AsFloat()));
 }
 
+// A whole float is no integer here, as in Python.
+int64_t BitsOf(const Value& operand) {
+  if (!operand.is_integer()) {
+    throw InvalidInput("bit operators take integers, not {}", operand.Repr());
+  }
+  return operand.AsInteger();
+}
+
+Value Bitwise(Op op, const Value& left, const Value& right) {
+  const int64_t a = BitsOf(left), b = BitsOf(right);
+  if (op == v1::Expr::SHIFT_LEFT || op == v1::Expr::SHIFT_RIGHT) {
+    if (b < 0) throw InvalidInput("cannot shift by {} bits", b);
+    // Any longer shift overflows too, or leaves only the sign.
+    const int64_t count = std::min<int64_t>(b, 64);
+    return Value(Narrow(op == v1::Expr::SHIFT_LEFT ? Wide{a} << count : Wide{a} >> count));
+  }
+  const int64_t bits = op == v1::Expr::BIT_AND ? a & b : op == v1::Expr::BIT_OR ? a | b : a ^ b;
+  return left.is_bool() && right.is_bool() ? Value(bits != 0) : Value(bits);
+}
+
 bool Contains(const Value& container, const Value& item) {
   if (container.is_string()) return container.AsString().find(item.AsString()) != std::string::npos;
   const Value::List& list = container.AsList();
@@ -138,6 +158,12 @@ Value ApplyBinary(Op op, const Value& a, const Value& b) {
     case v1::Expr::MODULO:
     case v1::Expr::POWER:
       return Arithmetic(op, a, b);
+    case v1::Expr::BIT_AND:
+    case v1::Expr::BIT_OR:
+    case v1::Expr::BIT_XOR:
+    case v1::Expr::SHIFT_LEFT:
+    case v1::Expr::SHIFT_RIGHT:
+      return Bitwise(op, a, b);
     default:
       throw InvalidInput("unknown operator {}", static_cast<int>(op));
   }

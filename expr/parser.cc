@@ -25,10 +25,14 @@ constexpr Operator kComparisons[] = {{"<=", Expr::LESS_EQUAL}, {">=", Expr::GREA
                                      {"==", Expr::EQUAL},      {"!=", Expr::NOT_EQUAL},
                                      {"<", Expr::LESS},        {">", Expr::GREATER},
                                      {"in", Expr::IN},         {"not", Expr::NOT_IN}};
+constexpr Operator kBitOrs[] = {{"|", Expr::BIT_OR}};
+constexpr Operator kBitXors[] = {{"^", Expr::BIT_XOR}};
+constexpr Operator kBitAnds[] = {{"&", Expr::BIT_AND}};
+constexpr Operator kShifts[] = {{"<<", Expr::SHIFT_LEFT}, {">>", Expr::SHIFT_RIGHT}};
 constexpr Operator kSums[] = {{"+", Expr::ADD}, {"-", Expr::SUBTRACT}};
 constexpr Operator kProducts[] = {
     {"*", Expr::MULTIPLY}, {"//", Expr::FLOOR_DIVIDE}, {"/", Expr::DIVIDE}, {"%", Expr::MODULO}};
-constexpr Operator kSigns[] = {{"+", Expr::PLUS}, {"-", Expr::NEGATE}};
+constexpr Operator kSigns[] = {{"+", Expr::PLUS}, {"-", Expr::NEGATE}, {"~", Expr::INVERT}};
 constexpr Operator kConjunctions[] = {{"and", Expr::AND}};
 constexpr Operator kDisjunctions[] = {{"or", Expr::OR}};
 constexpr std::string_view kKeywords[] = {"and", "or", "not", "if", "else", "for", "in", "lambda"};
@@ -39,6 +43,34 @@ Expr Node(Expr::Op op, Operands... operands) {
   node.set_op(op);
   ((*node.add_operands() = std::move(operands)), ...);
   return node;
+}
+
+Expr SetOf(Expr list) {
+  Expr call = Node(Expr::CALL, std::move(list));
+  call.set_name("set");
+  return call;
+}
+
+bool IsSet(const Expr& expr) {
+  return expr.op() == Expr::CALL && expr.name() == "set" && expr.operands_size() == 1;
+}
+
+// A set becomes a sorted list. Python orders sets by inclusion, which no list can stand for.
+Expr Compared(Expr::Op op, Expr left, const Expr& right) {
+  if (op == Expr::IN || op == Expr::NOT_IN) {
+    const bool is_listed = IsSet(right) && right.operands(0).op() == Expr::LIST;
+    return Node(op, std::move(left), is_listed ? right.operands(0) : right);
+  }
+  if (op != Expr::EQUAL && op != Expr::NOT_EQUAL && (IsSet(left) || IsSet(right))) {
+    throw InvalidInput("sets cannot be ordered; for a subset, write all(x in b for x in a)");
+  }
+  return Node(op, std::move(left), right);
+}
+
+// That of an integer literal which starts with `text`.
+int BaseOf(std::string_view text) {
+  const std::string prefix = Lower(text.substr(0, 2));
+  return prefix == "0x" ? 16 : prefix == "0o" ? 8 : prefix == "0b" ? 2 : 10;
 }
 
 void RenameVariable(Expr& expr, const std::string& from, const std::string& to) {
@@ -84,12 +116,12 @@ class Parser {
 
   // `a < b < c` becomes `a < b and b < c`, which is the same since nothing has side effects.
   Expr Comparison() {
-    Expr left = Sum();
+    Expr left = BitOr();
     std::optional<Expr> chain;
     while (const auto op = AcceptAny(kComparisons)) {
       if (op == Expr::NOT_IN) Expect("in");
-      Expr right = Sum();
-      Expr link = Node(*op, std::move(left), right);
+      Expr right = BitOr();
+      Expr link = Compared(*op, std::move(left), right);
       chain = chain ? Node(Expr::AND, std::move(*chain), std::move(link)) : std::move(link);
       CheckExpressionSize(*chain);
       left = std::move(right);
@@ -97,6 +129,10 @@ class Parser {
     return chain ? std::move(*chain) : std::move(left);
   }
 
+  Expr BitOr() { return LeftAssociative(kBitOrs, &Parser::BitXor); }
+  Expr BitXor() { return LeftAssociative(kBitXors, &Parser::BitAnd); }
+  Expr BitAnd() { return LeftAssociative(kBitAnds, &Parser::Shift); }
+  Expr Shift() { return LeftAssociative(kShifts, &Parser::Sum); }
   Expr Sum() { return LeftAssociative(kSums, &Parser::Term); }
   Expr Term() { return LeftAssociative(kProducts, &Parser::Factor); }
 
@@ -112,6 +148,7 @@ class Parser {
 
   Expr Atom() {
     if (Accept("[")) return Items("]").list;
+    if (Accept("{")) return SetOf(Items("}").list);
     if (Accept("(")) {
       auto [list, bare] = Items(")");
       return bare ? list.operands(0) : list;
@@ -185,25 +222,27 @@ class Parser {
 
   Expr NumberLiteral() {
     const std::string_view rest = Rest();
-    const bool hex = rest.starts_with("0x") || rest.starts_with("0X");
+    const int base = BaseOf(rest);
+    const bool decimal = base == 10;
     size_t length = 1;
     for (; length < rest.size(); ++length) {
       const char c = rest[length];
-      const bool exponent_sign = !hex && (c == '+' || c == '-') && (rest[length - 1] | 32) == 'e';
+      const bool exponent_sign =
+          decimal && (c == '+' || c == '-') && (rest[length - 1] | 32) == 'e';
       if (!IsWordCharacter(c) && c != '.' && !exponent_sign) break;
     }
-    std::string digits(rest.substr(0, length).substr(hex ? 2 : 0));
+    std::string digits(rest.substr(0, length).substr(decimal ? 0 : 2));
     std::erase(digits, '_');
     const char *first = digits.data(), *last = first + digits.size();
-    const bool is_float = !hex && digits.find_first_of(".eE") != std::string::npos;
+    const bool is_float = decimal && digits.find_first_of(".eE") != std::string::npos;
     int64_t integer = 0;
     double real = 0;
-    const auto [end, error] = is_float ? std::from_chars(first, last, real)
-                                       : std::from_chars(first, last, integer, hex ? 16 : 10);
+    const auto [end, error] =
+        is_float ? std::from_chars(first, last, real) : std::from_chars(first, last, integer, base);
     if (error == std::errc::result_out_of_range) {
       throw InvalidInput("overflow: {} is out of range", rest.substr(0, length));
     }
-    const bool octal_looking = !hex && integer != 0 && digits[0] == '0';
+    const bool octal_looking = decimal && integer != 0 && digits[0] == '0';
     if (error != std::errc() || end != last || octal_looking) throw Unexpected("a number");
     position_ += length;
     return Constant(is_float ? Value(real) : Value(integer));
@@ -246,7 +285,7 @@ class Parser {
 
   bool Peek(std::string_view token) {
     const std::string_view rest = Rest();
-    if (!rest.starts_with(token)) return false;
+    if (!rest.starts_with(token) || rest.starts_with("&&") || rest.starts_with("||")) return false;
     const bool continues = rest.size() > token.size() && IsWordCharacter(rest[token.size()]);
     return !(IsWordCharacter(token[0]) && continues);
   }

@@ -52,6 +52,8 @@ const RealOperator* FindRealOperator(RealOp op) {
 
 double NumberOf(const v1::Expr& constant) { return Value(constant.value()).AsFloat(); }
 
+bool IsBitOperator(RealOp op) { return op >= v1::Expr::BIT_AND && op <= v1::Expr::SHIFT_RIGHT; }
+
 void CheckCall(const v1::Expr& call) {
   const std::string& name = call.name();
   if (std::ranges::count(RealFunctionNames(), name) == 0) {
@@ -76,6 +78,9 @@ void CheckReal(const v1::Expr& expr, const std::vector<std::string>& variables) 
     }
   } else if (expr.op() == v1::Expr::CALL) {
     CheckCall(expr);
+  } else if (IsBitOperator(expr.op())) {
+    throw InvalidInput("a kernel computes with floats, which have no bit operators{}",
+                       expr.op() == v1::Expr::BIT_XOR ? "; write ** for a power" : "");
   } else if (FindRealOperator(expr.op()) == nullptr) {
     throw InvalidInput("a kernel computes with numbers, not with lists");
   }

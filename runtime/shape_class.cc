@@ -38,6 +38,10 @@ void AddTile(const v1::Value& value, std::set<int64_t>& tiles) {
 
 void AddConstants(const v1::Expr& expr, std::set<int64_t>& tiles) {
   AddTile(expr.value(), tiles);
+  if (expr.op() == v1::Expr::SHIFT_RIGHT && expr.operands_size() == 2) {
+    const int64_t bits = expr.operands(1).value().int_value();
+    if (bits > 0 && bits < 63) tiles.insert(int64_t{1} << bits);
+  }
   for (const v1::Expr& operand : expr.operands()) AddConstants(operand, tiles);
 }
 

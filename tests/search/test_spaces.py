@@ -44,6 +44,29 @@ def test_counts_equal_pythons(warptune, tmp_path):
         assert answer.get("count", 0) == count, conditions
 
 
+def test_bit_operators_count_as_in_python_and_take_no_float(warptune, tmp_path):
+    rng = random.Random(0)
+    parameters = {"a": [-9, 0, 5, 2**52 + 1], "b": [-2, 3, 12], "n": [0, 1, 9], "far": [2, 70]}
+    points = [
+        dict(zip(parameters, p, strict=True)) for p in itertools.product(*parameters.values())
+    ]
+
+    def bits(depth):
+        if depth == 0:
+            return rng.choice(["a", "b", "n", "6", "(a < b)", "(b // 2 + n)"])
+        x, y = bits(rng.randrange(depth)), bits(rng.randrange(depth))
+        shifts = [f"({x} >> n)", f"({x} >> far)", f"({x} % 1024 << n)", "(a << n)"]
+        return rng.choice([f"({x} {op} {y})" for op in "&|^"] * 2 + [f"~({x} - n)", *shifts])
+
+    for _ in range(25):
+        condition = f"{bits(3)} % 7 {rng.choice(['< 3', '> 1', 'in {0, n, 6}'])} or a == b + 2"
+        count = sum(eval(condition, dict(point)) for point in points)
+        path = write_space(tmp_path, parameters, [condition])
+        assert warptune.json("space", path)["count"] == count, condition
+    for condition in ["a * 1.0 & b", "(n / 1 + b) | 1", "~(n * b * 2.0)", "n << b", "a << far"]:
+        warptune.run("space", write_space(tmp_path, parameters, [condition]), status=2)
+
+
 def test_the_list_has_each_legal_configuration_once(warptune, tmp_path):
     parameters = {"f": [7], "a": [1, 20, 300], "g": [2], "w": ["x", "yy"], "b": [0, 1], "h": [3]}
     path = write_space(tmp_path, parameters, ["a * g + b != 41", "w == 'x' or b < h - 2"])

@@ -33,7 +33,8 @@ class Generator:
     def number(self, depth, names=("a", "b")):
         pick = self.random.choice
         if depth == 0:
-            return pick([*names, *"012358", "64", "1000003", "0.5", "2.75", "1e3", "True", "0x1f"])
+            integers = [*"012358", "64", "1000003", "True", "0x1f", "0b101", "0O17"]
+            return pick([*names, *integers, "0.5", "2.75", "1e3"])
 
         def n():
             return self.number(self.random.randrange(depth), names)
@@ -47,8 +48,9 @@ class Generator:
         return pick(
             [
                 *[lambda: f"{n()} {pick(['+', '-', '*', '/', '//', '%'])} {n()}"] * 6,
+                *[lambda: f"{n()} {pick(['&', '|', '^', '<<', '>>'])} {n()}"] * 3,
                 lambda: f"({n()})",
-                lambda: f"{pick('+-')}{n()}",
+                lambda: f"{pick('+-~')}{n()}",
                 lambda: f"({n()}) ** {pick(['2', '3', '-1', '0', '0.5', '-b', '2 ** 2'])} - 1",
                 lambda: f"{n()} {order()} {n()}",
                 lambda: f"{n()} {order()} {n()} {order()} {n()}",
@@ -56,7 +58,12 @@ class Generator:
                 lambda: f"(not {n()})",
                 lambda: f"({n()} if {n()} else {n()})",
                 lambda: f"{pick(['min', 'max', 'ceil_div'])}({n()}, {n()})",
-                lambda: f"{pick(['abs', 'int', 'float'])}({n()})",
+                lambda: f"{pick(['abs', 'int', 'float', 'bool', 'round'])}({n()})",
+                lambda: f"round({n()}, {pick(['0', '1', '2', '-1', 'b', 'True', '1.0'])})",
+                lambda: f"pow({n()}, {pick(['2', '-1', '0.5', '-b'])})",
+                lambda: f"({n()} {pick(['in', 'not in'])} {{{n()}, {n()}}})",
+                lambda: f"({{{n()}, {n()}}} {pick(['==', '!='])} set({some()}))",
+                lambda: f"{pick(['min', 'max', 'len'])}({{i % 2 for i in {some()}}})",
                 lambda: f"{pick(['min', 'max', 'len', 'all', 'any'])}({some()})",
                 lambda: f"({n()} {pick(['in', 'not in'])} {some()})",
                 lambda: f"({some()})[{pick(['0', '1', '-1', 'b'])}]",
@@ -92,7 +99,10 @@ class StayInRange(ast.NodeTransformer):
     """Makes Python raise where our 64-bit integers and finite, real floats do."""
 
     def visit_BinOp(self, node):
-        call = ast.Call(ast.Name("in_range", ast.Load()), [self.generic_visit(node)], [])
+        self.generic_visit(node)
+        if isinstance(getattr(node, "op", None), ast.LShift):  # before it takes all the memory
+            node.right = ast.Call(ast.Name("short_shift", ast.Load()), [node.right], [])
+        call = ast.Call(ast.Name("in_range", ast.Load()), [node], [])
         return ast.fix_missing_locations(ast.copy_location(call, node))
 
     visit_Call = visit_BinOp
@@ -106,10 +116,14 @@ def in_range(value):
     return value
 
 
+def short_shift(count):
+    return min(count, 100) if isinstance(count, int) else count
+
+
 def python_answer(text):
     code = compile(StayInRange().visit(ast.parse(text, mode="eval")), "<expression>", "eval")
     try:
-        return repr(eval(code, {**NAMES, "in_range": in_range}))
+        return repr(eval(code, {**NAMES, "in_range": in_range, "short_shift": short_shift}))
     except (ArithmeticError, ValueError, TypeError, IndexError):
         return "error"
 
@@ -123,6 +137,23 @@ def test_random_expressions_mean_what_they_do_in_python(seed):
     assert 20 < expected.count("error") < len(texts) / 2
     for text, want, answers in zip(texts, expected, evaluate(texts), strict=True):
         assert [got.split(":")[0] for got in answers] == [want, want], text
+
+
+def test_rounding_and_shifts_are_pythons_at_the_edges():
+    pick = random.Random(0)
+    numbers = ["2.675", "0.125", "-0.4", "1250.0", "1250.5", "1350", "-25", "5e-324", "1e22"]
+    numbers += ["9223372036854775807", "-9223372036854775807 - 1", "1.7976931348623157e308"]
+    numbers += [f"{pick.randrange(-(10**6), 10**6) * 5}e-{pick.randrange(6)}" for _ in range(100)]
+    texts = [f"round({x})" for x in numbers]
+    texts += [f"round({x}, {n})" for x in numbers for n in (-999, -19, -3, -2, -1, 0, 2, 3, 4, 999)]
+    texts += [
+        f"({x}) {shift} {count}"
+        for x in ("0", "1", "-1", "-5", "True", "2.0", "-9223372036854775807 - 1")
+        for shift in ("<<", ">>")
+        for count in (-1, 0, 62, 63, 64, 65, 10**18)
+    ]
+    for text, (got, _) in zip(texts, evaluate(texts), strict=True):
+        assert got.split(":")[0] == python_answer(text), text
 
 
 def test_tuples_ranges_and_generators_are_lists():
@@ -139,6 +170,13 @@ def test_tuples_ranges_and_generators_are_lists():
         ("1e308 * 10", "overflow"),
         ("a % 0", "division by zero"),
         ("a && b", "write 'and'"),
+        ("a || b", "write 'or'"),
+        ("1 << 63", "overflow"),
+        ("4 / 2 & 1", "bit operators take integers, not 2.0"),
+        ("{a} <= {1, 7}", "sets cannot be ordered"),
+        ("{a} | {1}", "bit operators take integers"),
+        ("{1: 2}", "expected '}'"),
+        ("0b12", "expected a number"),
         ("a +", "expected a value at the end"),
         ("a b", "column 3"),
         ("010", "expected a number"),

@@ -12,9 +12,11 @@ constexpr int64_t kEvaluatorWork = 50;
 // From 2^53 on, doubles skip integers.
 double IfExact(double number) { return std::abs(number) < 0x1p53 ? number : kUnsure; }
 
-double NumberOf(const v1::Expr& expr, const Scope& scope) {
+// Clears `is_integer` if the value is a float.
+double NumberOf(const v1::Expr& expr, const Scope& scope, bool& is_integer) {
   try {
     const Value value = Evaluate(expr, scope);
+    if (value.is_float()) is_integer = false;
     return value.is_number() ? IfExact(value.AsFloat()) : kUnsure;
   } catch (const Error&) {
     return kUnsure;
@@ -31,16 +33,28 @@ inline double FloorQuotient(double a, double b) {
   return static_cast<double>(quotient);
 }
 
+inline int64_t Bits(double whole) { return static_cast<int64_t>(whole); }
+
+// Longer shifts lose every bit too.
+inline int ShiftCount(double whole) { return static_cast<int>(std::min(whole, 64.0)); }
+
 }  // namespace
 
 // clang-format off
 enum class ConstraintFilter::Op : uint8_t {
+  kBitAnd, kBitOr, kBitXor, kInvert, kShiftLeft, kShiftRight,
   kAdd, kSubtract, kMultiply, kDivide, kFloorDivide, kModulo, kCeilDivide, kMin, kMax,
   kLess, kLessEqual, kGreater, kGreaterEqual, kEqual, kNotEqual, kNot, kAnd, kOr, kIf,
 };
 
 std::optional<ConstraintFilter::Op> ConstraintFilter::OpOf(const v1::Expr& expr) {
   switch (expr.op()) {
+    case v1::Expr::BIT_AND: return Op::kBitAnd;
+    case v1::Expr::BIT_OR: return Op::kBitOr;
+    case v1::Expr::BIT_XOR: return Op::kBitXor;
+    case v1::Expr::INVERT: return Op::kInvert;
+    case v1::Expr::SHIFT_LEFT: return Op::kShiftLeft;
+    case v1::Expr::SHIFT_RIGHT: return Op::kShiftRight;
     case v1::Expr::ADD: return Op::kAdd;
     case v1::Expr::SUBTRACT: return Op::kSubtract;
     case v1::Expr::MULTIPLY: return Op::kMultiply;
@@ -66,10 +80,21 @@ std::optional<ConstraintFilter::Op> ConstraintFilter::OpOf(const v1::Expr& expr)
   return std::nullopt;
 }
 
+bool ConstraintFilter::GivesInteger(Op op, Slot a, Slot b, Slot c) {
+  if (op >= Op::kLess && op <= Op::kNot) return true;
+  return op != Op::kDivide && a.is_integer && b.is_integer && c.is_integer;
+}
+
 inline double ConstraintFilter::Apply(Op op, double a, double b, double c) {
   // From kNot on, an operator does not always look at `b`.
   if (std::isnan(a) || (op < Op::kNot && std::isnan(b))) return kUnsure;
   switch (op) {
+    case Op::kBitAnd: return IfExact(Bits(a) & Bits(b));
+    case Op::kBitOr: return IfExact(Bits(a) | Bits(b));
+    case Op::kBitXor: return IfExact(Bits(a) ^ Bits(b));
+    case Op::kInvert: return IfExact(~Bits(a));
+    case Op::kShiftLeft: return b < 0 ? kUnsure : IfExact(std::ldexp(a, ShiftCount(b)));
+    case Op::kShiftRight: return b < 0 ? kUnsure : std::floor(std::ldexp(a, -ShiftCount(b)));
     case Op::kAdd: return IfExact(a + b);
     case Op::kSubtract: return IfExact(a - b);
     case Op::kMultiply: return IfExact(a * b);
@@ -118,8 +143,8 @@ std::vector<size_t> ConstraintFilter::ParametersIn(const v1::Expr& expr) const {
   return parameters;
 }
 
-ConstraintFilter::Slot ConstraintFilter::NewSlot(size_t level, double value) {
-  values_.push_back(value);
+ConstraintFilter::Slot ConstraintFilter::NewSlot(size_t level) {
+  values_.push_back(kUnsure);
   return {static_cast<uint32_t>(values_.size() - 1), level};
 }
 
@@ -133,28 +158,35 @@ ConstraintFilter::Slot ConstraintFilter::Compile(const v1::Expr& expr) {
 
 ConstraintFilter::Slot ConstraintFilter::CompileAfresh(const v1::Expr& expr) {
   const std::vector<size_t> parameters = ParametersIn(expr);
-  if (parameters.empty()) return NewSlot(0, NumberOf(expr, {}));
+  if (parameters.empty()) {
+    Slot slot = NewSlot(0);
+    values_[slot.index] = NumberOf(expr, {}, slot.is_integer);
+    return slot;
+  }
   if (parameters.size() == 1) return Tabulate(expr, parameters.front());
   const std::optional<Op> op = OpOf(expr);
-  if (!op) return NewSlot(parameters.back() + 1, kUnsure);
+  if (!op) return NewSlot(parameters.back() + 1);
   const Slot a = Compile(expr.operands(0));
   const Slot b = expr.operands_size() > 1 ? Compile(expr.operands(1)) : a;
+  const bool takes_bits = *op <= Op::kShiftRight;
+  if (takes_bits && !(a.is_integer && b.is_integer)) return NewSlot(parameters.back() + 1);
   return Emit(*op, a, b, expr.operands_size() > 2 ? Compile(expr.operands(2)) : a);
 }
 
 ConstraintFilter::Slot ConstraintFilter::Tabulate(const v1::Expr& expr, size_t parameter) {
-  const Slot slot = NewSlot(parameter + 1, kUnsure);
+  Slot slot = NewSlot(parameter + 1);
   Table& table = levels_[slot.level].tables.emplace_back(Table{slot.index});
   Scope scope;
   for (const Value& value : space_.values()[parameter]) {
     scope.Set(space_.kernel().parameters[parameter].name, value);
-    table.by_digit.push_back(NumberOf(expr, scope));
+    table.by_digit.push_back(NumberOf(expr, scope, slot.is_integer));
   }
   return slot;
 }
 
 ConstraintFilter::Slot ConstraintFilter::Emit(Op op, Slot a, Slot b, Slot c) {
-  const Slot slot = NewSlot(std::max({a.level, b.level, c.level}), kUnsure);
+  Slot slot = NewSlot(std::max({a.level, b.level, c.level}));
+  slot.is_integer = GivesInteger(op, a, b, c);
   levels_[slot.level].instructions.push_back({op, slot.index, a.index, b.index, c.index});
   return slot;
 }

@@ -41,8 +41,9 @@ class ConstraintFilter {
   enum class Op : uint8_t;
 
   struct Slot {
-    uint32_t index;  // into values_
-    size_t level;    // how many digits decide it
+    uint32_t index;          // into values_
+    size_t level;            // how many digits decide it
+    bool is_integer = true;  // never a float to Python, so that bit operators take it
   };
   struct Table {
     uint32_t result;
@@ -63,11 +64,12 @@ class ConstraintFilter {
   };
 
   static std::optional<Op> OpOf(const v1::Expr& expr);
+  static bool GivesInteger(Op op, Slot a, Slot b, Slot c);
   static double Apply(Op op, double a, double b, double c);
 
   Verdict AskEvaluator(const Level& level, const std::vector<uint32_t>& digits);
   std::vector<size_t> ParametersIn(const v1::Expr& expr) const;
-  Slot NewSlot(size_t level, double value);
+  Slot NewSlot(size_t level);  // unsure until it is set
   Slot Compile(const v1::Expr& expr);
   Slot CompileAfresh(const v1::Expr& expr);
   Slot Tabulate(const v1::Expr& expr, size_t parameter);
