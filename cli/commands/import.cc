@@ -113,7 +113,7 @@ Command ImportCommand() {
       "Store the facts in exports, or another tuner's results for searches to start from",
       "shard-*.wt",
       {
-          {"FILE", "", "Exports, T4, Kernel Tuner caches or CSV; may be gzipped",
+          {"FILE", "", "Exports, T4, Kernel Tuner caches, KTT's JSON or CSV; may be gzipped",
            Parameter::kValues},
           {"--template", "NAME", "The name for another tuner's results (default: the file's)"},
           {"--removals", "", "Apply the exports' revocations and prunes too", Parameter::kSwitch},

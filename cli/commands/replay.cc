@@ -127,7 +127,8 @@ Command ReplayCommand() {
           "Score the search on a space that was measured beforehand",
           "gemm_h100.csv --budget 50 --seeds 20 --prior gemm_a100.csv --prior-budget 100",
           {
-              {"FILE", "", "CSV, T4 or a Kernel Tuner cache; may be gzipped", Parameter::kRequired},
+              {"FILE", "", "CSV, T4, KTT's JSON or a Kernel Tuner cache; may be gzipped",
+               Parameter::kRequired},
               {"--budget", "N", "Trials for each search (default: until it stops by itself)"},
               {"--seeds", "S", "How many searches to average (default: 1)"},
               {"--seed", "S", "Where their seeds come from (default: 0)"},

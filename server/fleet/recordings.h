@@ -9,7 +9,7 @@
 namespace warptune {
 
 // Stores the trials as priors. They have no race, so no lookup serves them. Either all are stored
-// or none. Returns how many the store did not have yet.
+// or none. Returns how many the store did not have yet. What was exported from it, it has.
 size_t ImportRecordings(const Recordings& recordings, Store& store);
 
 // The last outcome of each configuration, for the newest version of each kernel. Of one template,

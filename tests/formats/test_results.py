@@ -40,6 +40,24 @@ def t4(name, unit, scale, **more):
     return json.dumps({**more, "results": results}, indent=1)
 
 
+def ktt(unit, scale):
+    outcomes = [("Ok", 1.5 * scale), ("Ok", 0.25 * scale), ("CompilationFailed", 0)]
+    results = [
+        {
+            "KernelName": "blur_kernel",
+            "Status": status,
+            "TotalDuration": duration,
+            "CompilationOverhead": 840 * scale,
+            "ComputationResults": [{"KernelFunction": "first", "Duration": duration / 2}] * 2,
+            "Configuration": [{"Name": name, "Value": value} for name, value in config.items()],
+        }
+        for config, (status, duration) in zip(CONFIGS, outcomes, strict=True)
+    ]
+    metadata = {"Device": "Some GPU", "TimeUnit": unit}
+    return json.dumps({"Metadata": metadata, "Results": results}, indent=1)
+
+
+KTT = ktt("Microseconds", 1000)
 CACHE = cache({"time": "CompilationFailedConfig"})
 T4 = t4("time", "", 1, metadata={"timeunit": "miliseconds"})
 SAME = {
@@ -71,6 +89,10 @@ SAME = {
     "t4": T4,
     "t4 of two objectives": T4.replace('"times"', '"objectives": ["energy", "Time"], "times"'),
     "t4 from KTT": t4("TotalDuration", "us", 1000),
+    "t4 from KTT, with numbers as text": T4.replace('"tile": 8', '"tile": "8"'),
+    "ktt": KTT,
+    "ktt in seconds": ktt("Seconds", 0.001),
+    "ktt cut in a record": KTT[: KTT.rindex("]")] + ', {"Status": "Ok", "TotalDuration": 1',
 }
 REFUSED = {
     "is empty": " \n",
@@ -96,6 +118,10 @@ REFUSED = {
     "no measurement named 'time'": t4("energy", "J", 1),
     "results[0].invalidity: unknown value": T4.replace('"correct"', '"fine"'),
     ":3: expected ',' or '}'": CACHE.replace('"time": 1.5', '"time": 1.5 ms'),
+    "Results[0].Status: unknown status 'Fine'": KTT.replace('"Ok"', '"Fine"'),
+    "Metadata: 'TimeUnit' is missing": KTT.replace("TimeUnit", "Unit"),
+    "Configuration[1].Name: tile is given twice": KTT.replace('"order"', '"tile"'),
+    "is XML": "<?xml version='1.0'?><Metadata/>",
     "nested too deeply": "[" * 100_000,
     "gzip data is damaged": gzip.compress(TABLE.encode()) + b"64,rows,2,ok\n",
     "damaged": gzip.compress(CACHE.encode())[:-8] + bytes(8),
@@ -154,6 +180,39 @@ def test_an_export_reads_back(warptune, tmp_path, name):
     warptune.env["WARPTUNE_HOME"] = str(tmp_path / "other")
     assert warptune.json("import", tmp_path / name)["added"] == 6
     assert exported(warptune, tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("status", "failure"),
+    [("ValidationFailed", "wrong_result"), ("DeviceLimitsExceeded", "launch_error")],
+)
+def test_ktts_results_keep_their_subject_and_failures(warptune, tmp_path, status, failure):
+    warptune.run("import", write(tmp_path, KTT.replace("CompilationFailed", status)))
+    row = exported(warptune, tmp_path)[2]
+    got = [row[column] for column in ("wt_template", "wt_device", "status", "compile_ms")]
+    assert got == ["blur_kernel", "Some GPU", failure, "840"]
+
+
+@pytest.mark.parametrize("name", ["out.json", "all.csv"])
+def test_each_kind_of_failure_reads_back(warptune, tmp_path, name):
+    kinds = ["exception", "crash", "timeout", "compile_timeout", "out_of_bounds", "wrong_result"]
+    rows = "".join(f"{tile},,{kind}\n" for tile, kind in enumerate(kinds))
+    warptune.run("import", write(tmp_path, "tile,time_ms,status\n" + rows))
+    warptune.run("export", tmp_path / name)
+    warptune.env["WARPTUNE_HOME"] = str(tmp_path / "other")
+    warptune.run("import", tmp_path / name)
+    assert [row["status"] for row in exported(warptune, tmp_path)] == kinds
+
+
+def test_a_home_gains_nothing_from_its_own_export(warptune, tmp_path):
+    warptune.run("init", tmp_path / "squares")
+    warptune.run("tune", tmp_path / "squares", "--shape", 64, "--device", "cpu", "--budget", 2)
+    warptune.run("import", write(tmp_path, TABLE))
+    # It names no subject either, and shares two rows, but is another run.
+    assert warptune.json("import", write(tmp_path, TABLE.replace("1.5", "9")))["added"] == 3
+    for name in ("own.csv", "own.json"):
+        assert warptune.json("export", tmp_path / name)["records"] == 8
+        assert warptune.json("import", tmp_path / name)["added"] == 0
 
 
 @pytest.mark.heavy

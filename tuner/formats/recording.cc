@@ -14,11 +14,14 @@ Recordings ReadJsonResults(std::string_view text, const std::string& file) {
   if (has("ConfigurationSpace")) {
     throw InvalidInput("{} is a T1 problem, which holds no results; tune it instead", file);
   }
-  if (!has("cache") && !has("results")) {
-    throw InvalidInput("{} has neither T4's 'results' nor a Kernel Tuner cache's 'cache'{}", file,
-                       root.node().complete ? "" : ", and it ends early");
+  if (!has("cache") && !has("results") && !has("Results")) {
+    throw InvalidInput(
+        "{} has neither T4's 'results', KTT's 'Results' nor a Kernel Tuner cache's 'cache'{}", file,
+        root.node().complete ? "" : ", and it ends early");
   }
-  Recordings recordings = has("cache") ? ReadKernelTunerCache(root) : ReadT4(root);
+  Recordings recordings = has("cache")     ? ReadKernelTunerCache(root)
+                          : has("results") ? ReadT4(root)
+                                           : ReadKttResults(root);
   recordings.interrupted = !root.node().complete;
   return recordings;
 }
@@ -32,7 +35,7 @@ Recordings Recordings::Read(const fs::path& path) {
 Recordings Recordings::Parse(const TextFile& file, const std::string& name) {
   const std::string_view text = file.text;
   const char first = Trim(text).front();
-  if (first == '<') throw InvalidInput("{} is XML; have the tuner write T4 JSON", name);
+  if (first == '<') throw InvalidInput("{} is XML; have the tuner write JSON instead", name);
   // The last line of a table that was cut short may have lost digits.
   const size_t whole = file.cut_short ? text.rfind('\n') + 1 : text.size();
   Recordings recordings = first == '{' || first == '['
@@ -58,6 +61,24 @@ size_t Recordings::size() const {
 void SetTime(v1::Trial& trial, double time_us, const Location& where) {
   if (time_us <= 0 || std::isinf(time_us)) throw where.Complain("a time must be positive");
   trial.mutable_timing()->set_median_us(time_us);
+}
+
+void SetCompileTime(v1::Trial& trial, double time_ms, const Location& where) {
+  if (std::isinf(time_ms)) throw where.Complain("the time is too large");
+  trial.set_compile_ms(time_ms);
+}
+
+std::optional<double> MicrosecondsPer(const std::optional<Field>& unit) {
+  constexpr std::pair<std::string_view, double> kUnits[] = {{"ns nanoseconds", 1e-3},
+                                                            {"us µs microseconds", 1},
+                                                            {"ms milliseconds miliseconds", 1e3},
+                                                            {"s seconds", 1e6}};
+  if (!unit || unit->Text().empty()) return std::nullopt;
+  for (const auto& [spellings, microseconds] : kUnits) {
+    if (std::ranges::count(Split(spellings, " "), Lower(unit->Text())) > 0) return microseconds;
+  }
+  throw unit->where().Complain(
+      fmt::format("unknown unit of time '{}'; expected ns, us, ms or s", unit->Text()));
 }
 
 std::optional<v1::Failure> FailureNamed(const std::string& word) {

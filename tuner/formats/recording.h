@@ -32,8 +32,8 @@ struct Recordings {
   std::vector<Recording> parts;
   bool interrupted = false;  // the file ends early; its whole records have been read
 
-  // Reads CSV, T4 or a Kernel Tuner cache, whichever it is. Throws InvalidInput, naming the line
-  // and the field, also if there is no record.
+  // Reads CSV, T4, KTT's results or a Kernel Tuner cache, whichever it is. Throws InvalidInput,
+  // naming the line and the field, also if there is no record.
   static Recordings Read(const fs::path& path);
   static Recordings Parse(const TextFile& file, const std::string& name);
 
@@ -48,11 +48,18 @@ struct Recordings {
 Recordings ReadCsvResults(std::string_view text, const std::string& file);
 Recordings ReadT4(const Field& root);
 Recordings ReadKernelTunerCache(const Field& root);
+Recordings ReadKttResults(const Field& root);
 std::string WriteCsvResults(const Recordings& recordings);
 std::string WriteT4(const Recordings& recordings);
 
 // Gives the trial its time. Throws InvalidInput unless that is positive.
 void SetTime(v1::Trial& trial, double time_us, const Location& where);
+
+// Throws InvalidInput unless it is finite.
+void SetCompileTime(v1::Trial& trial, double time_ms, const Location& where);
+
+// The length of the unit that the field names. Nothing if it is absent or empty.
+std::optional<double> MicrosecondsPer(const std::optional<Field>& unit);
 
 // The failure that a status or an error's name stands for, in any of the formats' spellings.
 std::optional<v1::Failure> FailureNamed(const std::string& word);

@@ -12,18 +12,30 @@ namespace {
 // T4 names no kernel, problem or device, so warptune's own files add them under this key.
 constexpr std::string_view kSubjectKey = "warptune";
 
-// Nothing if the field is absent or empty.
-std::optional<double> MicrosecondsPer(const std::optional<Field>& unit) {
-  constexpr std::pair<std::string_view, double> kUnits[] = {{"ns nanoseconds", 1e-3},
-                                                            {"us µs microseconds", 1},
-                                                            {"ms milliseconds miliseconds", 1e3},
-                                                            {"s seconds", 1e6}};
-  if (!unit || unit->Text().empty()) return std::nullopt;
-  for (const auto& [spellings, microseconds] : kUnits) {
-    if (std::ranges::count(Split(spellings, " "), Lower(unit->Text())) > 0) return microseconds;
+std::string_view InvalidityOf(v1::Failure::Kind kind) {
+  switch (kind) {
+    case v1::Failure::COMPILE_ERROR:
+    case v1::Failure::COMPILE_TIMEOUT:
+      return "compile";
+    case v1::Failure::TIMEOUT:
+      return "timeout";
+    case v1::Failure::WRONG_RESULT:
+    case v1::Failure::INCOMPLETE_OUTPUT:
+    case v1::Failure::OUT_OF_BOUNDS:
+      return "correctness";
+    default:
+      return "runtime";
   }
-  throw unit->where().Complain(
-      fmt::format("unknown unit of time '{}'; expected ns, us, ms or s", unit->Text()));
+}
+
+// T4 has fewer kinds of failure, so warptune's own files put the exact one in place of the time.
+v1::Failure ExactFailure(const Field& result, const v1::Failure& rough) {
+  for (const Field& measurement : result.Items("measurements")) {
+    const auto value = measurement.is_table() ? measurement.Find("value") : std::nullopt;
+    const auto exact = value && value->is_string() ? FailureNamed(value->Text()) : std::nullopt;
+    if (exact && InvalidityOf(exact->kind()) == InvalidityOf(rough.kind())) return *exact;
+  }
+  return rough;
 }
 
 void ReadT4Time(const Field& result, std::optional<double> file_unit_us, v1::Trial& trial) {
@@ -64,7 +76,7 @@ v1::Trial ReadT4Result(const Field& result, std::optional<double> unit_us) {
   if (Lower(invalidity.Text()) == "correct") {
     ReadT4Time(result, unit_us, trial);
   } else if (const auto failure = FailureNamed(invalidity.Text())) {
-    *trial.mutable_failure() = *failure;
+    *trial.mutable_failure() = ExactFailure(result, *failure);
   } else {
     throw invalidity.where().Complain(fmt::format(
         "unknown value '{}'; {}", invalidity.Text(),
@@ -74,27 +86,11 @@ v1::Trial ReadT4Result(const Field& result, std::optional<double> unit_us) {
   for (const Field& times : result.Items("times")) {
     for (const char* key : {"compilation", "compilation_time"}) {
       const auto compile = times.Find(key);
-      if (compile && unit_us) trial.set_compile_ms(compile->TextAsNumber() * *unit_us / 1e3);
+      if (!compile || !unit_us) continue;
+      SetCompileTime(trial, compile->TextAsNumber() * *unit_us / 1e3, compile->where());
     }
   }
   return trial;
-}
-
-std::string_view InvalidityOf(const v1::Trial& trial) {
-  if (trial.has_timing()) return "correct";
-  switch (trial.failure().kind()) {
-    case v1::Failure::COMPILE_ERROR:
-    case v1::Failure::COMPILE_TIMEOUT:
-      return "compile";
-    case v1::Failure::TIMEOUT:
-      return "timeout";
-    case v1::Failure::WRONG_RESULT:
-    case v1::Failure::INCOMPLETE_OUTPUT:
-    case v1::Failure::OUT_OF_BOUNDS:
-      return "correctness";
-    default:
-      return "runtime";
-  }
 }
 
 std::string WriteT4Result(const Subject& subject, const v1::Trial& trial) {
@@ -106,13 +102,15 @@ std::string WriteT4Result(const Subject& subject, const v1::Trial& trial) {
   }
   std::ranges::sort(settings);
   const std::string time_ms = fmt::format("{}", trial.timing().median_us() / 1e3);
+  const v1::Failure::Kind kind = trial.failure().kind();
   return fmt::format(
       R"({{"configuration": {{{}}}, "times": {{"compilation_time": {}, "runtimes": [{}]}}, )"
       R"("invalidity": "{}", "correctness": {:d}, "objectives": ["time"], )"
       R"("measurements": [{{"name": "time", "value": {}, "unit": "ms"}}], )"
       R"("{}": {{"template": {}, "kernel": {}, "problem": {}, "device": {}}}}})",
-      Join(settings), trial.compile_ms(), trial.has_timing() ? time_ms : "", InvalidityOf(trial),
-      trial.has_timing(), trial.has_timing() ? time_ms : Quoted(InvalidityOf(trial)), kSubjectKey,
+      Join(settings), trial.compile_ms(), trial.has_timing() ? time_ms : "",
+      trial.has_timing() ? "correct" : InvalidityOf(kind), trial.has_timing(),
+      trial.has_timing() ? time_ms : Quoted(Lower(v1::Failure::Kind_Name(kind))), kSubjectKey,
       Quoted(subject.name), Quoted(trial.candidate().kernel()), Quoted(subject.problem),
       Quoted(subject.device));
 }
