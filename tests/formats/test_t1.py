@@ -79,7 +79,9 @@ def test_an_unroll_factor_of_zero_drops_its_pragma(warptune, tmp_path):
     assert warptune.json("compile", write_t1(tmp_path), "--arch", "gfx90a")["binary_bytes"] > 0
 
 
-@pytest.mark.parametrize(("kind", "size"), [("OpenCL", "256 // tile"), ("CUDA", "8 // tile")])
+@pytest.mark.parametrize(
+    ("kind", "size"), [("OpenCL", "256 // tile"), ("CUDA", "8 // tile"), (None, "8 >> tile // 2")]
+)
 def test_ktts_dialect_tunes(warptune, tmp_path, kind, size):
     def change(problem, kernel):
         tile = {"Name": "tile", "Type": "uint", "Values": "[1, 2, 4]"}
@@ -117,6 +119,8 @@ REFUSED = {
     "did you mean 'GridDivY'": lambda p, k: k.update(GridDivy=["tile"]),
     "KernelSpecification.KernelFile: cannot read": lambda p, k: k.update(KernelFile="gone.cu"),
     "SharedMemory: unknown name 'tyle'": lambda p, k: k.update(SharedMemory="tyle"),
+    "Arguments[0].Stride: unknown key": lambda p, k: k["Arguments"][0].update(Stride=2),
+    "Conditions: belongs in": lambda p, k: p.update(Conditions=["tile == 1"]),
     "unknown function 'exec'": lambda p, k: k.update(SharedMemory="exec('1')"),
 }
 
@@ -126,6 +130,39 @@ def test_what_cannot_be_honoured_is_refused_by_name(warptune, tmp_path, message)
     stderr = warptune.run("tune", write_t1(tmp_path, REFUSED[message]), status=2).stderr
     assert message in stderr and "blur.json:" in stderr
     assert warptune.trial_count() == 0
+
+
+def test_what_cannot_change_the_result_is_passed_over_with_a_note(warptune, tmp_path):
+    def change(problem, kernel):
+        problem.update(General={"Site": "lab"}, Search={}, budget=3, verification={"path": "a.c"})
+        problem["ConfigurationSpace"].update(Constraints=[], _why="taste")
+        kernel.update(Profiling=True, Stream=3, SimulationInput="old", Remark="for people")
+        kernel["Arguments"][1].update(TypeSize=1, Comment="pixels")
+
+    result = warptune.json("tune", write_t1(tmp_path, change), "--device", "cpu", "--budget", 1)
+    noted = {note.split(":")[0].split(".")[-1] for note in result["notes"]}
+    assert noted >= {"Site", "budget", "verification", "Constraints", "_why", "Profiling", "Stream"}
+    assert noted >= {"SimulationInput", "Remark", "TypeSize", "Comment"}
+    assert "budget: is not used; did you mean 'Budget'?" in result["notes"]
+
+
+def test_init_leaves_out_and_lists_all_that_it_cannot_take(warptune, tmp_path):
+    def change(problem, kernel):
+        space = problem["ConfigurationSpace"]
+        space["TuningParameters"].append({"Name": "odd", "Type": "int", "Values": "primes(3)"})
+        space["Conditions"].append({"Expression": "odd > 2"})
+        problem["Budget"] = [{"Type": "Joules", "BudgetValue": 5}]
+        kernel["Modifiers"] = [{"Action": "Divide"}]
+        kernel["Arguments"][1]["FillType"] = "Noise"
+
+    file = write_t1(tmp_path, change)
+    notes = warptune.json("init", tmp_path / "native", "--from", file)["notes"]
+    left_out = [note for note in notes if note.startswith("left out")]
+    places = ["[4].Values", "Conditions[1]", "Modifiers", "Budget[0].Type", "[1].FillType"]
+    assert all(place in note for place, note in zip(places, left_out, strict=True))
+    assert f"# {left_out[2]}\n" in (tmp_path / "native/template.toml").read_text()
+    result = warptune.json("tune", tmp_path / "native", "--device", "cpu", "--budget", 1)
+    assert result["failures"] == {}
 
 
 def test_a_compiler_option_runs_no_program(warptune, tmp_path):

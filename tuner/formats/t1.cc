@@ -35,10 +35,9 @@ bool AsksFor(const std::optional<Field>& field) {
 }
 
 void ReviewGeneral(const Field& general, Translation& translation) {
-  general.AllowOnly(
-      Split("FormatVersion BenchmarkName LoggingLevel TimeUnit OutputFile OutputFormat Objective "
-            "Minimize",
-            " "));
+  translation.NoteUnknownKeys(general,
+                              "FormatVersion BenchmarkName LoggingLevel TimeUnit OutputFile "
+                              "OutputFormat Objective Minimize");
   if (const auto file = general.Find("OutputFile"); AsksFor(file)) {
     translation.Note(*file, "results go to the database; `warptune export` writes them to a file");
   }
@@ -55,81 +54,93 @@ void ReviewGeneral(const Field& general, Translation& translation) {
 
 // The keys that have no part in the manifest.
 void ReviewT1(const Field& root, const Field& kernel, Translation& translation) {
-  root.AllowOnly(Split(
-      "General ConfigurationSpace KernelSpecification Search Budget BenchmarkConfig verification "
-      "$schema",
-      " "));
-  kernel.AllowOnly(Split(
+  translation.NoteUnknownKeys(root,
+                              "General ConfigurationSpace KernelSpecification Search Budget "
+                              "BenchmarkConfig verification $schema");
+  translation.RefuseUnknownKeys(
+      kernel,
       "Language KernelName KernelFile CompilerOptions GlobalSize GlobalSizeType LocalSize "
       "ProblemSize GridDivX GridDivY GridDivZ SharedMemory Arguments ReferenceArguments Device "
-      "Profiling SimulationInput Stream Misc BenchmarkName",
-      " "));
-  if (const auto general = root.Find("General")) ReviewGeneral(*general, translation);
+      "Profiling SimulationInput Stream Misc BenchmarkName");
+  // Passing over these would change what is computed, or what is checked.
+  for (const char* key : {"TuningParameters", "Conditions", "Arguments", "ReferenceArguments"}) {
+    if (const auto stray = root.Find(key); AsksFor(stray)) {
+      translation.Refuse(*stray, "belongs in ConfigurationSpace or KernelSpecification");
+    }
+  }
+  if (const auto general = root.Find("General")) {
+    translation.Attempt([&] { ReviewGeneral(*general, translation); });
+  }
   if (const auto language = kernel.Find("Language");
       language && !IsOneOf(language->Text(), "cuda hip")) {
     translation.Refuse(
         *language, fmt::format("'{}' is not supported; kernels are CUDA or HIP", language->Text()));
   }
+  if (const auto answers = kernel.Find("ReferenceArguments"); AsksFor(answers)) {
+    translation.Refuse(*answers, "is not supported; remove it to compare with the default");
+  }
 
-  const auto refuse = [&](const std::optional<Field>& field, const char* message) {
-    if (AsksFor(field)) translation.Refuse(*field, message);
+  const auto note = [&](const std::optional<Field>& field, const char* reason) {
+    if (AsksFor(field)) translation.Note(*field, fmt::format("is not used; {}", reason));
   };
-  constexpr const char* kOwnReference =
-      "is not supported; remove it to compare with the default configuration, or give a native "
-      "template a reference kernel";
-  refuse(kernel.Find("ReferenceArguments"), kOwnReference);
-  refuse(root.Find("verification"), kOwnReference);
-  refuse(kernel.Find("Profiling"), "is not supported; warptune reads no hardware counters");
-  refuse(kernel.Find("SimulationInput"),
-         "is not supported; `warptune replay` searches such a file");
-  refuse(kernel.Find("Stream"), "is not supported; warptune times on a stream of its own");
-
-  const auto note = [&](const std::optional<Field>& field, const char* message) {
-    if (AsksFor(field)) translation.Note(*field, message);
-  };
-  note(kernel.Find("Device"), "is not used; --device chooses the device");
-  note(kernel.Find("Misc"), "is for another tuner, and is not used");
-  note(root.Find("BenchmarkConfig"), "is for another tuner, and is not used");
+  note(kernel.Find("Device"), "--device chooses the device");
+  note(kernel.Find("Profiling"), "warptune reads no hardware counters");
+  note(kernel.Find("SimulationInput"), "kernels are really run, and `warptune replay` simulates");
+  note(kernel.Find("Stream"), "warptune times on a stream of its own");
+  note(kernel.Find("Misc"), "it is for another tuner");
+  note(root.Find("BenchmarkConfig"), "it is for another tuner");
+  note(root.Find("verification"), "warptune runs no reference program");
 }
 
-void AddT1Search(const Field& root, Translation& translation) {
-  if (!root.Find("Search") && !root.Find("Budget")) return;
-  DocumentNode table(DocumentNode::Kind::kTable);
-  if (const auto search = root.Find("Search")) {
-    search->AllowOnly({"Name", "Attributes"});
-    const Field name = search->Require("Name");
-    if (IsOneOf(name.Text(), "deterministic brute_force bruteforce exhaustive")) {
-      table.Add("strategy", "exhaustive", name.where());
-    } else if (IsOneOf(name.Text(), "random random_sample")) {
-      table.Add("strategy", "random", name.where());
-    } else {
-      translation.Note(name,
-                       fmt::format("warptune has no '{}', and uses its own search", name.Text()));
-    }
-    if (const auto attributes = search->Find("Attributes"); AsksFor(attributes)) {
-      translation.Note(*attributes, "are for another tuner, and are not used");
-    }
+void AddT1Strategy(const Field& search, DocumentNode& table, Translation& translation) {
+  translation.NoteUnknownKeys(search, "Name Attributes");
+  const std::string name = search.Text("Name");
+  if (IsOneOf(name, "deterministic brute_force bruteforce exhaustive")) {
+    table.Add("strategy", "exhaustive", search.where());
+  } else if (IsOneOf(name, "random random_sample")) {
+    table.Add("strategy", "random", search.where());
+  } else if (!name.empty()) {
+    translation.Note(search.Require("Name"),
+                     fmt::format("warptune has no '{}', and uses its own search", name));
   }
+  if (const auto attributes = search.Find("Attributes"); AsksFor(attributes)) {
+    translation.Note(*attributes, "are for another tuner, and are not used");
+  }
+}
+
+void AddT1Budget(const Field& budget, DocumentNode& table, Translation& translation) {
   const std::vector<std::string> types = {"ConfigurationCount", "TuningDuration",
                                           "ConfigurationFraction"};
   constexpr const char* kKeys[] = {"budget", "time_s", "fraction"};
-  for (const Field& budget : root.Items("Budget")) {
-    budget.AllowOnly({"Type", "BudgetValue"});
-    const Field type = budget.Require("Type"), value = budget.Require("BudgetValue");
-    const size_t index = type.where().Blame([&] { return FindName("budget", type.Text(), types); });
-    value.TextAsNumber();  // It says what is wrong with one such as "1,5".
-    table.Add(kKeys[index], value.TextAsValue(), value.where());
+  translation.NoteUnknownKeys(budget, "Type BudgetValue");
+  const Field type = budget.Require("Type"), value = budget.Require("BudgetValue");
+  const size_t index = type.where().Blame([&] { return FindName("budget", type.Text(), types); });
+  if (value.TextAsNumber() <= 0) throw value.where().Complain("expected a positive number");
+  if (std::ranges::count(table.children, kKeys[index], &DocumentNode::key) > 0) {
+    throw value.where().Complain("is given twice");
   }
-  translation.manifest.Add("search", std::move(table), root.where());
+  table.Add(kKeys[index], value.TextAsValue(), value.where());
+}
+
+void AddT1Search(const Field& root, Translation& translation) {
+  DocumentNode table(DocumentNode::Kind::kTable);
+  if (const auto search = root.Find("Search")) {
+    translation.Attempt([&] { AddT1Strategy(*search, table, translation); });
+  }
+  for (const Field& budget : root.Items("Budget")) {
+    if (AsksFor(budget)) translation.Attempt([&] { AddT1Budget(budget, table, translation); });
+  }
+  if (!table.children.empty()) translation.manifest.Add("search", std::move(table), root.where());
 }
 
 // Paths in the manifest start with `folder`.
 Translation Translate(const fs::path& file, const fs::path& folder) {
   const Field root = ParseT1(file);
-  const T1Space space(root);
+  Translation translation;
+  const T1Space space(root, translation);
   const Field kernel = root.Require("KernelSpecification");
   const Field name = kernel.Require("KernelName");
-  Translation translation{.where = kernel.where()};
+  translation.where = kernel.where();
   ReviewT1(root, kernel, translation);
   translation.manifest.Add("name", name.Text(), name.where());
   translation.manifest.Add("shape", Value(Value::List()));
@@ -149,7 +160,12 @@ bool IsT1File(const std::string& name) {
 }
 
 SpaceSpec ReadT1Space(const fs::path& file) {
-  return WithinMemory(file, [&] { return T1Space(ParseT1(file)).ToKernel(); });
+  return WithinMemory(file, [&] {
+    Translation translation;
+    const T1Space space(ParseT1(file), translation);
+    translation.RequireWhole();
+    return space.ToKernel();
+  });
 }
 
 Translation TranslateT1(const fs::path& file, const fs::path& destination) {
@@ -163,10 +179,11 @@ Template OpenTemplate(const std::string& name) {
   SourceFolder folder = SourceFolder::OnDisk(file.parent_path());
   folder.Read(file.filename());  // so that it notices when the file changes
   return WithinMemory(name, [&] {
-    auto [manifest, where, notes, refusals] = Translate(file, "");
-    if (!refusals.empty()) throw Error(refusals.front());
-    Template source = ReadManifest(std::move(folder), Field(std::move(manifest), where));
-    source.notes.insert(source.notes.end(), notes.begin(), notes.end());
+    Translation translation = Translate(file, "");
+    translation.RequireWhole();
+    Template source =
+        ReadManifest(std::move(folder), Field(std::move(translation.manifest), translation.where));
+    source.notes.insert(source.notes.end(), translation.notes.begin(), translation.notes.end());
     return source;
   });
 }

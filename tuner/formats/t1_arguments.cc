@@ -42,16 +42,16 @@ class T1ArgumentWriter {
     v1::Expr sizes;
     sizes.set_op(v1::Expr::LIST);
     for (const Field& size : kernel.Items("ProblemSize")) {
-      *sizes.add_operands() = names_.Parse(size.Text(), size.where()).tree;
+      translation.Attempt(
+          [&] { *sizes.add_operands() = names_.Parse(size.Text(), size.where()).tree; });
     }
     if (space.Find("ProblemSize") == nullptr) names_.Define("ProblemSize", sizes);
   }
 
   void Write(const Field& argument, size_t index) {
-    argument.AllowOnly(Split(
-        "Name Type Size TypeSize FillType FillValue DataSource RandomSeed AccessType MemoryType "
-        "MemType Output Description",
-        " "));
+    translation_.RefuseUnknownKeys(argument,
+                                   "Name Type Size TypeSize FillType FillValue DataSource "
+                                   "RandomSeed AccessType MemoryType MemType Output Description");
     const std::string name =
         IsIdentifier(argument.Text("Name")) ? argument.Text("Name") : fmt::format("arg{}", index);
     const std::string memory = ChoiceOf(argument, "MemoryType", "Scalar Vector Local Symbol");
@@ -70,7 +70,8 @@ class T1ArgumentWriter {
     }
     const int64_t bytes = type.dtype->bytes * type.width;
     if (const auto size = argument.Find("TypeSize"); size && size->TextAsNumber() != bytes) {
-      translation_.Refuse(*size, fmt::format("a {} has {} bytes", type_field.Text(), bytes));
+      translation_.Note(*size,
+                        fmt::format("is not used; '{}' has {} bytes", type_field.Text(), bytes));
     }
 
     DocumentNode table(DocumentNode::Kind::kTable);
@@ -123,9 +124,10 @@ class T1ArgumentWriter {
       translation_.Refuse(argument.Require("FillType"),
                           fmt::format("a scalar cannot be '{}'", fill));
     }
-    const Field value = argument.Require("FillValue");
+    const auto value = argument.Find("FillValue");
+    if (!value) translation_.Note(argument, "has no FillValue, so it is 0");
     table.Add("kind", "scalar");
-    table.Add("value", FillValue(value), value.where());
+    table.Add("value", value ? FillValue(*value) : Value(), value.value_or(argument).where());
   }
 
   void WriteBuffer(const Field& argument, const T1Type& type, bool is_symbol, DocumentNode& table) {
@@ -139,15 +141,16 @@ class T1ArgumentWriter {
     const char* kind = !output ? "in" : access == "WriteOnly" && !filled ? "out" : "inout";
     if (output) output_dtype = type.dtype->name;
 
-    const Field size = argument.Require("Size");
-    const int64_t count = ParseFixed(size).EvaluateInteger(fixed_);
+    const bool single = is_symbol && !argument.Find("Size");
+    const Field size = single ? argument : argument.Require("Size");
+    const int64_t count = single ? 1 : ParseFixed(size).EvaluateInteger(fixed_);
     if (count < 1) throw size.where().Complain("must be positive");
     Value::List dims = {Value(count)};
     if (type.width > 1) dims.emplace_back(type.width);
     table.Add("kind", kind);
     table.Add("dims", Value(dims), size.where());
     if (constant) table.Add("constant", Value(true));
-    if (filled) WriteInput(argument, *type.dtype, table);
+    if (filled) translation_.Attempt([&] { WriteInput(argument, *type.dtype, table); });
   }
 
   void WriteInput(const Field& argument, const DType& dtype, DocumentNode& table) {
@@ -194,10 +197,12 @@ class T1ArgumentWriter {
 std::vector<std::string> AddT1Arguments(const Field& kernel, const T1Space& space,
                                         Translation& translation) {
   T1ArgumentWriter writer(kernel, space, translation);
-  const Field arguments = kernel.Require("Arguments");
-  for (size_t index = 0; const Field& argument : arguments.Items()) writer.Write(argument, index++);
+  for (size_t index = 0; const Field& argument : kernel.Items("Arguments")) {
+    translation.Attempt([&] { writer.Write(argument, index++); });
+  }
   translation.manifest.Add("dtypes", std::vector{writer.output_dtype});
-  translation.manifest.Add("argument", std::move(writer.tables), arguments.where());
+  translation.manifest.Add("argument", std::move(writer.tables),
+                           kernel.Find("Arguments").value_or(kernel).where());
   return std::move(writer.passed);
 }
 

@@ -32,8 +32,8 @@ T1Size Divided(const T1Size& size, const std::string& divisor) {
                         : T1Size{fmt::format("ceil_div({}, {})", size.text, divisor), size.where};
 }
 
-T1Sizes ReadSizes(const Field& field) {
-  field.AllowOnly({"X", "Y", "Z"});
+T1Sizes ReadSizes(const Field& field, Translation& translation) {
+  translation.RefuseUnknownKeys(field, "X Y Z");
   T1Sizes sizes;
   for (size_t i = 0; i < 3; ++i) {
     const auto size = field.Find(kT1Axes[i]);
@@ -61,8 +61,9 @@ class T1KernelWriter {
     WriteSizes("grid", grid_);
     WriteSizes("block", block_);
     if (const auto shared = kernel_.Find("SharedMemory"); shared && shared->Text() != "0") {
-      table.Add("shared_bytes", shared->Text(), shared->where());
+      table.Add("shared_bytes", SizeOf(*shared).text, shared->where());
     }
+    if (is_kernel_tuners()) WriteMacros();
   }
 
   // Only macros reach the host's compiler, since some of its other flags run programs.
@@ -129,7 +130,7 @@ class T1KernelWriter {
   T1Sizes Block() const {
     const auto local = kernel_.Find("LocalSize");
     const bool own = local && !has_block_sizes() && local->Text("X") != BlockSizeName(0);
-    if (!is_kernel_tuners() || own) return ReadSizes(kernel_.Require("LocalSize"));
+    if (!is_kernel_tuners() || own) return ReadSizes(kernel_.Require("LocalSize"), translation_);
     T1Sizes sizes;
     for (size_t i = 0; i < 3; ++i) {
       const char* usual = i == 0 ? "256" : "1";
@@ -162,13 +163,15 @@ class T1KernelWriter {
         translation_.Refuse(*divisors, "there is no ProblemSize to divide");
       }
     }
-    T1Sizes sizes = ReadSizes(kernel_.Require("GlobalSize"));
-    const Field type = kernel_.Require("GlobalSizeType");
-    if (Lower(type.Text()) == "opencl") {
+    T1Sizes sizes = ReadSizes(kernel_.Require("GlobalSize"), translation_);
+    // Without the key, sizes mean what they do in the kernel's language.
+    const auto type = kernel_.Find("GlobalSizeType");
+    const std::string convention = Lower(type ? type->Text() : kernel_.Text("Language"));
+    if (convention == "opencl") {
       for (size_t i = 0; i < 3; ++i) sizes[i] = Divided(sizes[i], block_[i].text);
-    } else if (Lower(type.Text()) != "cuda") {
-      translation_.Refuse(
-          type, fmt::format("'{}' is not supported; expected CUDA or OpenCL", type.Text()));
+    } else if (type && convention != "cuda" && convention != "vulkan") {
+      throw type->where().Complain(
+          fmt::format("unknown value '{}'; expected CUDA, OpenCL or Vulkan", type->Text()));
     }
     return sizes;
   }
@@ -203,11 +206,10 @@ void AddT1Kernel(const Field& kernel, const T1Space& space, const std::vector<st
   if (passed.size() < kernel.Items("Arguments").size()) {
     table.Add("arguments", passed, kernel.Require("Arguments").where());
   }
-  writer.WriteLaunch();
-  writer.WriteFlags(folder);
+  translation.Attempt([&] { writer.WriteLaunch(); });
+  translation.Attempt([&] { writer.WriteFlags(folder); });
   if (writer.is_kernel_tuners()) writer.WriteUnrollFactors();
   space.AddTo(table, translation);
-  if (writer.is_kernel_tuners()) writer.WriteMacros();
 
   DocumentNode kernels(DocumentNode::Kind::kArray);
   kernels.Add("", std::move(table));

@@ -15,7 +15,7 @@ Value AsT1Type(const Value& value, const std::string& type) {
   if (word == "true" || word == "false") return Value(word == "true");
   const std::optional<Value> number = ParseNumber(Trim(word));
   if (!number && !type.empty()) throw InvalidInput("{} is not of type {}", value.Repr(), type);
-  if (type == "int" || type == "uint") return Value(number->AsInteger());
+  if (type.ends_with("int")) return Value(number->AsInteger());
   return number.value_or(value);
 }
 
@@ -32,7 +32,8 @@ Value::List ReadT1Values(const Field& parameter) {
     for (const Field& item : field.Items()) values.push_back(item.TextAsValue());
   }
 
-  const std::vector<std::string> types = {"int", "uint", "float", "double", "bool", "string"};
+  const std::vector<std::string> types = {"int",    "uint", "unsignedint", "float",
+                                          "double", "bool", "string"};
   std::string type;
   if (const auto named = parameter.Find("Type"); named && !named->Text().empty()) {
     type = types[named->where().Blame([&] { return FindName("type", named->Text(), types); })];
@@ -54,27 +55,32 @@ std::optional<Value> ListedDefault(const T1Space::Parameter& parameter) {
 
 }  // namespace
 
-T1Space::T1Space(const Field& root) {
+T1Space::T1Space(const Field& root, Translation& translation) {
   const Field space = root.Require("ConfigurationSpace");
-  space.AllowOnly({"TuningParameters", "Conditions"});
+  translation.RefuseUnknownKeys(space, "TuningParameters Conditions");
   where = space.where();
   Vocabulary names;
   size_t values = 0;
   for (const Field& field : space.Require("TuningParameters").Items()) {
-    field.AllowOnly({"Name", "Type", "Values", "Default", "Description"});
-    const Field name = field.Require("Name");
-    name.where().Blame([&] { names.Declare(name.Text()); });
-    parameters.push_back(
-        {name.Text(), ReadT1Values(field), field.Find("Default"), field.Require("Values").where()});
-    values += parameters.back().values.size();
+    translation.Attempt([&] {
+      translation.RefuseUnknownKeys(field, "Name Type Values Default Description");
+      const Field name = field.Require("Name");
+      Parameter parameter{name.Text(), ReadT1Values(field), field.Find("Default"),
+                          field.Require("Values").where()};
+      name.where().Blame([&] { names.Declare(parameter.name); });
+      values += parameter.values.size();
+      parameters.push_back(std::move(parameter));
+    });
     where.Limit(values, kMaxListElements, "values of parameters");
   }
   for (const Field& field : space.Items("Conditions")) {
-    const bool bare = field.is_string();
-    // `Parameters` only repeats what the expression says, and often less.
-    if (!bare) field.AllowOnly({"Expression", "Parameters", "Description"});
-    const Field expression = bare ? field : field.Require("Expression");
-    conditions.push_back(names.Parse(expression.Text(), expression.where()));
+    translation.Attempt([&] {
+      const bool bare = field.is_string();
+      // `Parameters` only repeats what the expression says, and often less.
+      if (!bare) translation.RefuseUnknownKeys(field, "Expression Parameters Description");
+      const Field expression = bare ? field : field.Require("Expression");
+      conditions.push_back(names.Parse(expression.Text(), expression.where()));
+    });
   }
 }
 

@@ -17,8 +17,9 @@ struct T1Space {
     Location where;
   };
 
-  // Throws InvalidInput.
-  explicit T1Space(const Field& root);
+  // Leaves out the parameters and conditions that it refuses. Throws InvalidInput if there is no
+  // space at all.
+  T1Space(const Field& root, Translation& translation);
 
   const Parameter* Find(const std::string& name) const;
 
