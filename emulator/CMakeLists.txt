@@ -46,6 +46,7 @@ add_library(warptune_emulator MODULE
   driver/device_api.cc
   driver/entry.cc
   driver/graph_api.cc
+  driver/host_api.cc
   driver/launch.cc
   driver/memory_api.cc
   driver/model.cc

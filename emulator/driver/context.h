@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <utility>
 
 #include "emulator/driver/launch.h"
 #include "emulator/driver/model.h"
@@ -82,6 +83,9 @@ class Context {
   void CheckHealthy() const;
   // A finding is not thrown here but by the calls that follow, as a real launch's would be.
   void Run(Handle stream, Handle function, Launch launch);
+  // Hands the finding over, if there is one, and so mends the context.
+  std::optional<Error> TakeFinding() { return std::exchange(finding_, std::nullopt); }
+  uint64_t cycle() const { return cycle_; }
   // The bytes of a copy or fill, whose time is added to the clock.
   uint8_t* Transfer(uint64_t address, uint64_t bytes);
   void Fill(uint64_t address, uint64_t bytes, uint8_t value);

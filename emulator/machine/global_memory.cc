@@ -2,7 +2,9 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "emulator/bits.h"
 #include "emulator/error.h"
@@ -61,6 +63,12 @@ bool GlobalMemory::Fill(uint64_t address, uint64_t bytes, uint8_t value) {
   return true;
 }
 
+void GlobalMemory::UseHostMemory(HostFinder finder) {
+  find_on_host_ = std::move(finder);
+  std::erase_if(allocations_, [](const auto& entry) { return entry.second.pages == nullptr; });
+  recent_ = {};
+}
+
 GlobalMemory::Allocation* GlobalMemory::Holder(uint64_t address, uint64_t bytes) {
   auto found = allocations_.upper_bound(address);
   if (found == allocations_.begin()) return nullptr;
@@ -70,6 +78,11 @@ GlobalMemory::Allocation* GlobalMemory::Holder(uint64_t address, uint64_t bytes)
 
 uint8_t* GlobalMemory::Search(uint64_t address, uint64_t bytes) {
   Allocation* allocation = Holder(address, bytes);
+  if (allocation == nullptr && find_on_host_) {
+    const Range range = find_on_host_(address);
+    if (range.bytes != 0) allocations_[range.address].range = range;
+    allocation = Holder(address, bytes);
+  }
   if (allocation == nullptr) return nullptr;
   allocation->Settle();
   recent_ = allocation->range;
@@ -77,15 +90,18 @@ uint8_t* GlobalMemory::Search(uint64_t address, uint64_t bytes) {
 }
 
 std::string GlobalMemory::Explain(uint64_t address) const {
-  const auto after = allocations_.upper_bound(address + kAllocationGap / 2);
-  if (after != allocations_.begin()) {
-    const Range& range = std::prev(after)->second.range;
-    if (address < range.address + range.bytes + kAllocationGap / 2) {
-      return Format("offset %ld of an allocation of %lu bytes",
-                    static_cast<int64_t>(address - range.address), range.bytes);
-    }
+  const auto distance = [&](const auto& entry) {
+    const Range& range = entry.second.range;
+    if (address < range.address) return range.address - address;
+    return address - std::min(address, range.address + range.bytes);
+  };
+  const auto nearest = std::ranges::min_element(allocations_, {}, distance);
+  if (nearest == allocations_.end() || distance(*nearest) > kAllocationGap / 2) {
+    return "near no allocation";
   }
-  return "near no allocation";
+  const Range& range = nearest->second.range;
+  return Format("offset %ld of an allocation of %lu bytes",
+                static_cast<int64_t>(address - range.address), range.bytes);
 }
 
 }  // namespace warptune::emulator

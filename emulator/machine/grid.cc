@@ -71,10 +71,27 @@ bool Grid::StartCluster() {
 bool Grid::RunRound() {
   const uint64_t before = instructions_;
   Shuffle(warps_);
-  for (Warp* warp : warps_) instructions_ += warp->Run(16 << Random(12));
+  for (Warp* warp : warps_) {
+    const int executed = warp->Run(16 << Random(12));
+    instructions_ += executed;
+    if (executed != 0 && warp->live() != 0) CheckProgress(*warp);
+  }
   std::erase_if(warps_, [](const Warp* warp) { return warp->live() == 0; });
-  resident_.remove_if([](const Cluster& cluster) { return cluster.exited(); });
+  if (resident_.remove_if([](const Cluster& cluster) { return cluster.exited(); }) != 0) {
+    instructions_at_exit_ = instructions_;
+  }
   return instructions_ != before;
+}
+
+void Grid::CheckProgress(const Warp& running) const {
+  if (instructions_ - instructions_at_exit_ > launch_.max_instructions) {
+    running.Report(
+        *SetBits(running.live()), Status::kLaunchTimeout,
+        Format("hang: no block has ended in %lu instructions", launch_.max_instructions));
+  }
+  if (launch_.cancelled != nullptr && *launch_.cancelled) {
+    Fail(Status::kLaunchTimeout, "the launch was cancelled");
+  }
 }
 
 bool Grid::Deliver(bool awaited_only) {

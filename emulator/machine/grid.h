@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <list>
 #include <map>
@@ -27,6 +28,10 @@ struct Launch {
   uint32_t clock_khz = 1;
   uint64_t start_cycle = 0;
   uint64_t seed = 0;
+
+  // It hangs if its warps execute more instructions than this while no cluster ends.
+  uint64_t max_instructions = ~0UL;
+  const std::atomic<bool>* cancelled = nullptr;  // Another thread may set it.
 
   uint64_t shared_bytes() const { return program->static_shared_bytes + dynamic_shared_bytes; }
   Dim3 clusters() const { return {grid.x / cluster.x, grid.y / cluster.y, grid.z / cluster.z}; }
@@ -65,6 +70,7 @@ class Grid {
 
   bool StartCluster();
   bool RunRound();
+  void CheckProgress(const Warp& running) const;
   bool Deliver(bool awaited_only);
   void Unblock();
   [[noreturn]] void ReportDeadlock();
@@ -79,6 +85,7 @@ class Grid {
   uint64_t next_cluster_ = 0;
   uint64_t instructions_ = 0, idle_cycles_ = 0, changes_ = 0, polls_ = 0;
   uint64_t changes_at_stall_ = ~0UL, instructions_at_stall_ = 0;
+  uint64_t instructions_at_exit_ = 0;  // Of the latest cluster.
 };
 
 }  // namespace warptune::emulator
