@@ -45,6 +45,6 @@ __version__ = _native.version
 if not TYPE_CHECKING:  # Or any misspelled name would pass the type checker.
 
     def __getattr__(name):
-        if name == "torch":  # It imports PyTorch, so it waits until it is wanted.
-            return importlib.import_module("warptune.torch")
+        if name in ("torch", "triton"):  # They import PyTorch, so they wait until they are wanted.
+            return importlib.import_module(f"warptune.{name}")
         raise AttributeError(f"module 'warptune' has no attribute '{name}'")

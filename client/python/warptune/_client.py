@@ -23,6 +23,10 @@ def default_client() -> _native.Client:
     return _default.get(None) or _default.setdefault(None, connect())
 
 
+def has_default_client() -> bool:
+    return bool(_default)
+
+
 def set_default_client(client: _native.Client) -> None:
     _default[None] = client
 

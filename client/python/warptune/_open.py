@@ -6,12 +6,13 @@ import os
 import sys
 from typing import Any
 
-from warptune._client import connect, set_default_client
+from warptune._client import connect, has_default_client, set_default_client
 from warptune._kernel import Kernel, is_name, open_kernel
 from warptune._types import InvalidInput, Template
 
 _KEPT_KERNELS = 1024
 _opened: dict[object, Kernel] = {}
+_settings: dict[str, Any] = {}  # The latest arguments of configure().
 
 
 def kernel(template: Template, /, **options: Any) -> Kernel:
@@ -61,4 +62,11 @@ def configure(
     if not deadline_s > 0:
         raise InvalidInput(f"deadline_s must be positive, not {deadline_s}")
     set_default_client(connect(address or "", os.fspath(snapshot or ""), deadline_s))
+    _settings.update(address=address, snapshot=snapshot, deadline_s=deadline_s)
     _opened.clear()
+
+
+def reconnect() -> None:
+    """Lets the environment, which has changed, choose the on-demand daemon anew."""
+    if has_default_client():
+        configure(**_settings)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -15,10 +16,22 @@ def path() -> str:
     """Empty if there is none, which leaves the client library to search."""
     if chosen := os.environ.get("WARPTUNE_PROGRAM"):
         return chosen
+    return _installed("bin/warptune")
+
+
+def emulator() -> str:
+    """The emulator's library, which is the one that the program would load. Empty if it is lost."""
+    name = "lib/libwarptune_emulator.so"
+    program = path() or shutil.which("warptune")
+    beside = [Path(program).resolve().parent.parent] if program else []
+    return os.environ.get("WARPTUNE_EMULATOR") or _installed(name, *beside)
+
+
+def _installed(name: str, *prefixes: Path) -> str:
     # A wheel holds it; a build tree and a bundle have it beside their `python` folder.
-    for prefix in (_PACKAGE, _PACKAGE.parent.parent):
-        if (prefix / "bin/warptune").is_file():
-            return str(prefix / "bin/warptune")
+    for prefix in (*prefixes, _PACKAGE, _PACKAGE.parent.parent):
+        if (prefix / name).is_file():
+            return str(prefix / name)
     return ""
 
 
