@@ -89,6 +89,10 @@ BoundPlan::BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& p
       const auto buffer = static_cast<int>(argument.tensor_map().buffer());
       maps_.push_back(
           {buffer, MapLayout(argument.tensor_map(), plan.arguments().at(buffer), scope)});
+    } else if (argument.kind() == v1::Argument::VIEW) {
+      const auto buffer = static_cast<int>(argument.view().buffer());
+      if (buffer < 0 || buffer >= index) throw InvalidInput("a view must follow its buffer");
+      views_.push_back({index, buffer, argument.view().offset_bytes()});
     } else if (argument.kind() == v1::Argument::WORKSPACE) {
       workspaces_.push_back(
           {index, workspace.offsets[index], argument.zeroed() ? workspace.sizes[index] : 0});
@@ -129,6 +133,7 @@ void BoundPlan::Enqueue(std::span<uint64_t> words, std::byte* workspace,
     words[part.argument] = reinterpret_cast<uint64_t>(workspace) + part.offset;
     executor_.Fill(AsAddress(words[part.argument]), 0, part.zeroed_bytes, queue);
   }
+  for (const View& view : views_) words[view.argument] = words[view.buffer] + view.offset_bytes;
   std::array<TensorMap, kMaxTensorMaps> maps;
   for (size_t i = 0; i < maps_.size(); ++i) {
     maps[i] = {};

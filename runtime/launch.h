@@ -49,6 +49,10 @@ class BoundPlan {
     int argument;
     int64_t offset, zeroed_bytes;
   };
+  struct View {
+    int argument, buffer;
+    uint64_t offset_bytes;
+  };
   struct Map {
     int buffer = -1;  // none if the map is absent
     TensorMapLayout layout = {};
@@ -67,6 +71,7 @@ class BoundPlan {
   std::vector<uint64_t> words_;
   int64_t workspace_bytes_ = 0;
   std::vector<Workspace> workspaces_;
+  std::vector<View> views_;
   std::vector<Map> maps_;
   std::vector<ConstantBuffer> constants_;
   std::vector<BoundStep> steps_;

@@ -62,8 +62,13 @@ Harness::Harness(Device& device, const internal::Setup& setup, double timeout_s)
   }
   bindings_.workspace_gap_bytes = GuardBytes(device_.info());
 
-  Trial reference = Bind(setup.reference(), timeout_s);
-  LearnAnswers(reference, listed_sets);
+  if (setup.reference().code().empty()) {
+    LearnGivenAnswers(listed_sets);
+  } else {
+    Trial reference = Bind(setup.reference(), timeout_s);
+    LearnAnswers(reference, listed_sets);
+  }
+  RefuseTrivialAnswers(buffers_);
   if (!setup.compare_code().empty()) MirrorIfRoomy(setup.compare_code());
 }
 
@@ -78,7 +83,16 @@ void Harness::LearnAnswers(Trial& reference, int listed_sets) {
     reference.timeout_s = 2 + 10 * stopwatch.elapsed_s();
     LearnWideSet(buffers_, listed_sets, [&] { RunOnce(reference, listed_sets); });
   }
-  RefuseTrivialAnswers(buffers_);
+}
+
+// A buffer whose rule has no answer has to stay as it was.
+void Harness::LearnGivenAnswers(int listed_sets) {
+  for (int set = 0; set < listed_sets; ++set) {
+    for (TestBuffer& buffer : buffers_) {
+      buffer.Reset(set);
+      buffer.LearnAnswer(set);
+    }
+  }
 }
 
 void Harness::MirrorIfRoomy(const std::string& compare_code) {

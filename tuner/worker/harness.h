@@ -19,7 +19,7 @@ void StartTimer(Device& device, const internal::Timer& timer, double timeout_s);
 // is thrown as a KernelError, except that a run over its timeout ends the process with SIGALRM.
 class Harness {
  public:
-  // Runs the reference on every input set.
+  // Runs the reference on every input set, if there is one to run.
   Harness(Device& device, const internal::Setup& setup, double timeout_s);
 
   v1::Timing Run(const internal::Run& run, double timeout_s);
@@ -28,6 +28,7 @@ class Harness {
   struct Trial;
 
   void LearnAnswers(Trial& reference, int listed_sets);
+  void LearnGivenAnswers(int listed_sets);
   void MirrorIfRoomy(const std::string& compare_code);
   Module& Load(const v1::Program& program);
   Trial Bind(const v1::Program& program, double timeout_s);

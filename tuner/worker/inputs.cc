@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "tuner/worker/file_part.h"
 #include "tuner/worker/parts.h"
 
 namespace warptune {
@@ -148,6 +149,7 @@ void GeneratePart(const internal::Generator& generator, const BufferPart& part, 
 
 void GenerateInput(const internal::Generator& generator, const BufferLayout& layout, Random random,
                    std::byte* data) {
+  if (generator.has_file()) return ReadElements(generator.file(), layout, data);
   const uint64_t seed = Random(random).Next();
   ForEachPart(layout, [&](const BufferPart& part) {
     GeneratePart(generator, part, part.first == 0 ? random : RandomAt(~seed, 0, part.first), seed,

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "runtime/backend.h"
 #include "runtime/cpu/device.h"
+#include "tuner/worker/file_part.h"
 #include "tuner/worker/inputs.h"
 #include "tuner/worker/parts.h"
 
@@ -222,7 +223,7 @@ void TestBuffer::Rewind() {
 }
 
 void TestBuffer::CheckBounds(int set) {
-  vouched_for_ = comparer_ != nullptr && AgreesWithMirror(set);
+  vouched_for_ = comparer_ != nullptr && !rule_.has_output() && AgreesWithMirror(set);
   intact_ = vouched_for_ && !is_output();
   if (vouched_for_) return;
 
@@ -256,11 +257,15 @@ void TestBuffer::CheckBounds(int set) {
 void TestBuffer::LearnAnswer(int set) {
   CheckBounds(set);
   if (!is_output()) return;
+  if (set == 0 && rule_.has_answer()) {
+    GenerateInput(rule_.answer(), layout_, Random(SeedOf(name_)), &seen_[offset_]);
+  }
   final_.resize(set);
   final_.push_back(Seal(std::exchange(seen_, MapPages(total_bytes_))));
-  const Summary summary = SummarizeAnswer(set);
+  const Summary summary = rule_.unchecked() ? Summary() : SummarizeAnswer(set);
   const bool changed =
       std::memcmp(final_[set].host.get(), initial_[set].host.get(), total_bytes_) != 0;
+  if (set == 0 && !changed && !rule_.unchecked()) pristine_ = {};  // No run has to be undone.
   answers_.resize(set);
   answers_.push_back({summary, Tolerance::Of(rule_, *layout_.dtype, summary), changed});
 }
@@ -271,11 +276,15 @@ Summary TestBuffer::SummarizeAnswer(int set) const {
     Summary summary;
     Tally unwritten;
   };
+  // A caller's buffer may hold anything where the kernel leaves it alone.
+  const bool only_written = set == 0 && kind_ == v1::Argument::INOUT && rule_.inputs(0).has_file();
   std::vector<Findings> parts(CountElements(layout_) / BufferPart::kElements + 1);
   ForEachPart(layout_, [&](const BufferPart& part) {
     Findings found;
     part.ForEachElement([&](int64_t offset) {
       const std::byte* element = &final_[set].host[offset_ + offset];
+      const std::byte* before = &initial_[set].host[offset_ + offset];
+      if (only_written && SameBits(element, before, layout_.dtype->bytes)) return;
       const double value = layout_.dtype->Load(element);
       if (!std::isfinite(value) && IsPoison(element)) {
         found.unwritten.Add(part.first + found.summary.elements, offset);
@@ -293,7 +302,7 @@ Summary TestBuffer::SummarizeAnswer(int set) const {
     }
     all.Add(summary);
   }
-  if (all.finite == 0 && all.elements > 0 && set == 0) {
+  if (all.finite == 0 && all.elements > 0 && set == 0 && !only_written) {
     throw KernelError(v1::Failure::WRONG_RESULT,
                       fmt::format("no element of '{}' is finite, so it can verify nothing", name_));
   }
@@ -301,7 +310,8 @@ Summary TestBuffer::SummarizeAnswer(int set) const {
 }
 
 void TestBuffer::CheckAnswer(int set) const {
-  if (!is_output() || vouched_for_) return;
+  if (set == 0 && rule_.has_output()) WriteElements(rule_.output(), layout_, &seen_[offset_]);
+  if (!is_output() || vouched_for_ || rule_.unchecked()) return;
   const DType& dtype = *layout_.dtype;
   const std::byte *got = &seen_[offset_], *want = final_[set].host.get() + offset_;
   if (std::memcmp(got, want, layout_.bytes) == 0) return;
@@ -326,11 +336,16 @@ void TestBuffer::CheckAnswer(int set) const {
     (untouched ? unwritten : wrong).Add(position, offset);
   });
 
+  // A failure is a fact, which goes to other nodes.
+  const auto describe = [&](const Tally& first) {
+    if (rule_.confidential()) return ElementName(first.position) + " is outside its tolerance";
+    return fmt::format("{} is {}, not {}", ElementName(first.position),
+                       Spell(dtype, got + first.offset), Spell(dtype, want + first.offset));
+  };
   if (wrong.count > 0) {
-    throw KernelError(v1::Failure::WRONG_RESULT,
-                      fmt::format("{} is {}, not {}; {} of {} elements are wrong",
-                                  ElementName(wrong.position), Spell(dtype, got + wrong.offset),
-                                  Spell(dtype, want + wrong.offset), wrong.count, elements));
+    throw KernelError(
+        v1::Failure::WRONG_RESULT,
+        fmt::format("{}; {} of {} elements are wrong", describe(wrong), wrong.count, elements));
   }
   if (unwritten.count > 0) {
     throw KernelError(v1::Failure::INCOMPLETE_OUTPUT,
@@ -340,12 +355,11 @@ void TestBuffer::CheckAnswer(int set) const {
   if (imprecise.count > tolerance.most_imprecise) {
     throw KernelError(
         v1::Failure::WRONG_RESULT,
-        fmt::format("{} is {:.7g}, not {:.7g}; {} of {} elements are small and far off, and "
+        fmt::format("{}; {} of {} elements are small and far off, and "
                     "cancellation explains at most {}. If such errors do not matter, give '{}' a "
                     "tolerance with `absolute` or `noise`",
-                    ElementName(imprecise.position), dtype.Load(got + imprecise.offset),
-                    dtype.Load(want + imprecise.offset), imprecise.count, elements,
-                    tolerance.most_imprecise, name_));
+                    describe(imprecise), imprecise.count, elements, tolerance.most_imprecise,
+                    name_));
   }
 }
 

@@ -60,7 +60,8 @@ void RefuseTrivialAnswers(std::span<const TestBuffer> buffers) {
   // An `inout` buffer that stays as it was is only an input, unless all outputs do.
   const bool idle = std::ranges::none_of(buffers, IsWritten);
   for (const TestBuffer& buffer : buffers) {
-    if (!buffer.is_output() || CountElements(buffer.layout()) == 0) continue;
+    if (!buffer.is_output() || buffer.rule().unchecked() || CountElements(buffer.layout()) == 0)
+      continue;
     const std::string triviality = idle ? fmt::format("'{}' stays as it was", buffer.name())
                                    : IsWritten(buffer) ? DescribeTriviality(buffer)
                                                        : "";
