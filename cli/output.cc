@@ -90,6 +90,7 @@ Json ToJson(const v1::Result& result) {
       result.default_time_us() > 0 ? Json(result.default_time_us()) : Json();
   object["throttled_samples"] = timing.throttled_samples();
   object["contended_samples"] = timing.contended_samples();
+  object["verified"] = !result.unverified();
   if (!result.notes().empty()) object["notes"] = result.notes();
   if (result.flops() > 0) object["gflops"] = result.flops() / timing.median_us() / 1e3;
   if (result.bytes() > 0) object["gbytes_per_s"] = result.bytes() / timing.median_us() / 1e3;

@@ -29,15 +29,7 @@ Evidence PublicEvidence(v1::Evidence::Kind kind) {
 }
 
 Choice ChoiceOf(Match match, const v1::Candidate& candidate) {
-  Choice choice{.match = match, .kernel = candidate.kernel()};
-  for (const auto& [name, value] : candidate.config()) {
-    auto& setting = choice.config[name];
-    if (value.has_bool_value()) setting = value.bool_value();
-    if (value.has_int_value()) setting = int64_t{value.int_value()};
-    if (value.has_float_value()) setting = value.float_value();
-    if (value.has_string_value()) setting = value.string_value();
-  }
-  return choice;
+  return {.match = match, .kernel = candidate.kernel(), .config = ToConfig(candidate.config())};
 }
 
 }  // namespace
@@ -104,6 +96,29 @@ v1::Query ToQuery(const Problem& problem) {
   return query;
 }
 
+v1::TuneRequest ToRequest(const TuneOptions& options) {
+  v1::TuneRequest request;
+  request.set_budget(options.budget);
+  request.set_time_s(options.time_s);
+  request.set_timeout_s(options.timeout_s);
+  request.set_strategy(options.strategy);
+  if (options.seed) request.set_seed(*options.seed);
+  request.set_retune(options.retune);
+  return request;
+}
+
+decltype(Choice::config) ToConfig(const google::protobuf::Map<std::string, v1::Value>& settings) {
+  decltype(Choice::config) config;
+  for (const auto& [name, value] : settings) {
+    auto& setting = config[name];
+    if (value.has_bool_value()) setting = value.bool_value();
+    if (value.has_int_value()) setting = int64_t{value.int_value()};
+    if (value.has_float_value()) setting = value.float_value();
+    if (value.has_string_value()) setting = value.string_value();
+  }
+  return config;
+}
+
 Choice ToChoice(const v1::LookupResponse& response) {
   Match match = Match::kDefault;
   if (response.match() == v1::LookupResponse::EXACT) match = Match::kExact;
@@ -122,8 +137,8 @@ Tuned ToTuned(const v1::Job& job) {
               job.result().default_time_us(),
               job.progress().evaluated(),
               {job.progress().failures().begin(), job.progress().failures().end()}};
-  tuned.choice.verified = true;
-  tuned.choice.evidence = Evidence::kProblem;
+  tuned.choice.verified = !job.result().unverified();
+  tuned.choice.evidence = tuned.choice.verified ? Evidence::kProblem : Evidence::kNone;
   tuned.choice.time_us = job.result().timing().median_us();
   return tuned;
 }

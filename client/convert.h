@@ -19,6 +19,10 @@ std::string TemplateName(const std::string& name);
 // All but the device.
 v1::Query ToQuery(const Problem& problem);
 
+// Without a query.
+v1::TuneRequest ToRequest(const TuneOptions& options);
+
+decltype(Choice::config) ToConfig(const google::protobuf::Map<std::string, v1::Value>& settings);
 Choice ToChoice(const v1::LookupResponse& response);
 Tuned ToTuned(const v1::Job& job);
 

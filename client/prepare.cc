@@ -111,7 +111,7 @@ std::pair<CallPointer, uint64_t> Client::State::ObtainOnce(
 CallPointer Client::State::Fetch(const std::shared_ptr<const Request>& request, Wait wait) {
   v1::LookupRequest lookup;
   *lookup.mutable_query() = request->query;
-  lookup.set_wait(wait == Wait::kTuning);
+  lookup.set_wait(wait == Wait::kTuning && !IsAnsweringAnAsk());
   lookup.set_allow_provisional(wait == Wait::kAnyKernel);
   lookup.set_prove(true);
   const v1::LookupResponse answer = source_->Lookup(lookup);

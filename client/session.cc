@@ -4,6 +4,7 @@
 #include "client/convert.h"
 #include "client/snapshot/snapshot.h"
 #include "client/transport/on_demand.h"
+#include "expr/setting.h"
 #include "runtime/backend.h"
 #include "runtime/fork.h"
 #include "runtime/search_extent.h"
@@ -44,6 +45,18 @@ std::string SpellingOf(const std::string& option, const Settings& settings) {
     if (Lower(name) == Lower(option)) return name;
   }
   return option;
+}
+
+v1::LookupResponse AnswerOf(const v1::Result& result) {
+  v1::LookupResponse answer;
+  answer.set_match(v1::LookupResponse::EXACT);
+  *answer.mutable_candidate() = result.candidate();
+  *answer.mutable_context() = *answer.mutable_tuned_for() = result.context();
+  answer.set_time_us(result.timing().median_us());
+  answer.set_verified(!result.unverified());
+  answer.mutable_evidence()->set_kind(answer.verified() ? v1::Evidence::PROBLEM
+                                                        : v1::Evidence::NONE);
+  return answer;
 }
 
 void ListParameters(Kernel::State& kernel) {
@@ -136,8 +149,19 @@ const std::string& Client::State::UuidOf(Device device) {
 
 v1::Query Client::State::QueryOf(const Problem& problem) {
   v1::Query query = ToQuery(problem);
-  if (problem.device) query.set_device(UuidOf(*problem.device));
+  SetDevice(query, problem.device);
   return query;
+}
+
+void Client::State::SetDevice(v1::Query& query, std::optional<Device> device) {
+  if (!device) return;
+  // Sources list only the devices that they have kernels for, which a function does not need.
+  if (query.has_function() && (is_pinned() || daemon_->settings().local)) {
+    const v1::Device own = DeviceContext::Describe(*device, prefix_);
+    query.set_device(is_pinned() ? DeviceKey(own) : own.uuid());
+  } else {
+    query.set_device(UuidOf(*device));
+  }
 }
 
 std::shared_ptr<const v1::Signature> Client::State::SignatureOf(const Problem& problem) {
@@ -205,25 +229,53 @@ bool Client::State::NeedsTuning(const Problem& problem, const TuneOptions& optio
   return daemon_ != nullptr && IsUnfinished(found.search(), options.budget, options.time_s);
 }
 
+v1::LookupResponse Client::State::Lookup(v1::LookupRequest request, std::optional<Device> device) {
+  SetDevice(*request.mutable_query(), device);
+  v1::LookupResponse answer = source_->Lookup(request);
+  if (answer.context().function()) NoteFunctionAnswer(answer);
+  return answer;
+}
+
 Tuned Client::State::Tune(const Problem& problem, const TuneOptions& options) {
-  if (daemon_ == nullptr)
+  v1::TuneRequest request = ToRequest(options);
+  *request.mutable_query() = ToQuery(problem);
+  return ToTuned(Tune(std::move(request), problem.device, nullptr));
+}
+
+v1::Job Client::State::Tune(v1::TuneRequest request, std::optional<Device> device,
+                            const Responder& respond) {
+  if (is_pinned())
     throw InvalidInput("this client is pinned to {}, and cannot tune", source_->name());
-  v1::TuneRequest request;
-  *request.mutable_query() = QueryOf(problem);
-  request.set_budget(options.budget);
-  request.set_time_s(options.time_s);
-  request.set_timeout_s(options.timeout_s);
-  request.set_strategy(options.strategy);
-  if (options.seed) request.set_seed(*options.seed);
-  request.set_retune(options.retune);
+  if (IsAnsweringAnAsk())
+    throw InvalidInput("nothing can be tuned inside a function that is being tuned");
+  SetDevice(*request.mutable_query(), device);
   v1::Job job;
-  daemon_->Tune(request, [&](const v1::Job& now) {
-    job = now;
-    return true;
-  });
-  cache_.NoteChange(job.result().context().template_name());
-  Refresh(cache_, *daemon_);
-  return ToTuned(job);
+  if (respond) {
+    job = TuneWithAsks(*daemon_, request, respond);
+  } else {
+    daemon_->Tune(request, [&](const v1::Job& now) {
+      job = now;
+      return true;
+    });
+  }
+  if (request.query().has_function()) {
+    NoteFunctionAnswer(AnswerOf(job.result()));
+  } else {
+    cache_.NoteChange(job.result().context().template_name());
+    Refresh(cache_, *daemon_);
+  }
+  return job;
+}
+
+void Client::State::NoteFunctionAnswer(const v1::LookupResponse& answer) {
+  const v1::Context& context = answer.context();
+  const v1::Problem& problem = context.problem();
+  std::string key =
+      fmt::format("{} {} {} {} {} {} {}", context.template_name(), answer.candidate().kernel_key(),
+                  context.device_key(), FormatSizes(problem.shape()), problem.dtype(),
+                  FormatSettings(problem.options()), problem.tag());
+  const auto lock = Hold(ForkLock::kClient);
+  function_answers_[std::move(key)] = answer;
 }
 
 void Client::State::WriteSnapshot(const fs::path& path) {
@@ -235,6 +287,10 @@ void Client::State::WriteSnapshot(const fs::path& path) {
       answer = source_->Lookup(LookupAgain(*call));  // A snapshot never swaps a kernel.
     }
     writer.Add(call->request->query, answer);
+  }
+  {
+    const auto lock = Hold(ForkLock::kClient);
+    for (const auto& [key, answer] : function_answers_) writer.AddFunctionAnswer(answer);
   }
   writer.Write(path);
 }

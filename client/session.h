@@ -6,6 +6,7 @@
 
 #include "client/cache/call_cache.h"
 #include "client/cache/follower.h"
+#include "client/transport/ask_and_tell.h"
 #include "proto/api.h"
 
 namespace warptune::client {
@@ -39,6 +40,13 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   Choice Lookup(const Problem& problem);
   bool NeedsTuning(const Problem& problem, const TuneOptions& options);
   Tuned Tune(const Problem& problem, const TuneOptions& options);
+
+  // The same for requests that are whole but for their device, and may hold a function or a
+  // capture.
+  v1::LookupResponse Lookup(v1::LookupRequest request, std::optional<Device> device);
+  v1::Job Tune(v1::TuneRequest request, std::optional<Device> device, const Responder& respond);
+
+  bool is_pinned() const { return daemon_ == nullptr; }
   void WriteSnapshot(const fs::path& path);
   DeviceContext& ContextOf(Device device) { return DeviceContext::Of(device, prefix_); }
 
@@ -57,6 +65,8 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   // The source's device that is this one, or of its kind.
   const std::string& UuidOf(Device device);
   v1::Query QueryOf(const Problem& problem);
+  void SetDevice(v1::Query& query, std::optional<Device> device);
+  void NoteFunctionAnswer(const v1::LookupResponse& answer);
   std::shared_ptr<const v1::Signature> SignatureOf(const Problem& problem);
 
   // From the shared cache, after loading any successor. Null if the call is not there.
@@ -88,7 +98,8 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   // ForkLock::kClient guards these, which only grow.
   std::map<KernelKey, Kernel::State> kernels_;
   std::map<SignatureKey, std::shared_ptr<const v1::Signature>> signatures_;
-  std::map<std::string, std::string> uuids_;  // by DeviceName
+  std::map<std::string, std::string> uuids_;                    // by DeviceName
+  std::map<std::string, v1::LookupResponse> function_answers_;  // the last for each problem
 
   std::optional<Follower> follower_;  // last, so that its thread ends first
 };

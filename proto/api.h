@@ -13,7 +13,7 @@ namespace warptune {
 // lacks, those that never wait for tuning, and all.
 // clang-format off
 #define WARPTUNE_LIVE_METHODS(X) \
-  X(ListJobs) X(CancelJob) X(ListTemplates) X(ListResults) X(ListMisses) X(Explain)
+  X(ListJobs) X(CancelJob) X(ListTemplates) X(ListResults) X(ListMisses) X(Explain) X(Tell)
 #define WARPTUNE_PROMPT_METHODS(X) X(Describe) X(GetBinary) X(ListDevices) WARPTUNE_LIVE_METHODS(X)
 #define WARPTUNE_UNARY_METHODS(X) X(Lookup) X(LookupBatch) WARPTUNE_PROMPT_METHODS(X)
 // clang-format on

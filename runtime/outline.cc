@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
+#include <cmath>
 
+#include "base/digest.h"
 #include "base/text.h"
 #include "runtime/backend.h"
 #include "runtime/layout.h"
@@ -83,6 +86,17 @@ void ResolveOptions(const Outline& outline, const v1::Query& query, v1::Problem&
   }
 }
 
+// A boolean or a number, if that is what it spells in full.
+Value ParseAnySetting(const std::string& text) {
+  if (text == "true" || text == "false") return Value(text == "true");
+  if (const std::optional<int64_t> integer = ParseInteger(text)) return Value(*integer);
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [parsed, error] = std::from_chars(text.data(), end, number);
+  const bool is_number = error == std::errc() && parsed == end && std::isfinite(number);
+  return is_number ? Value(number) : Value(text);
+}
+
 }  // namespace
 
 Outline Outline::Of(const v1::Signature& signature) {
@@ -132,6 +146,32 @@ v1::Problem ResolveProblem(const Outline& outline, const v1::Query& query,
   }
   problem.set_deterministic(query.deterministic());
   return problem;
+}
+
+v1::Problem FunctionProblem(const v1::Query& query, v1::CacheMode usual_cache) {
+  v1::Problem problem;
+  *problem.mutable_shape() = query.shape();
+  for (const auto& [name, size] : query.shape()) {
+    if (size < 1) throw InvalidInput("shape: {} must be positive, not {}", name, size);
+  }
+  for (const auto& [name, text] : query.options()) {
+    (*problem.mutable_options())[name] = ParseAnySetting(text).ToProto();
+  }
+  const DType* dtype = FindDType(query.dtype());
+  problem.set_dtype(dtype != nullptr        ? std::string(dtype->name)
+                    : query.dtype().empty() ? "any"
+                                            : query.dtype());
+  problem.set_cache(usual_cache);
+  problem.set_alignment(kFullAlignment);
+  problem.set_tag(query.tag());
+  return problem;
+}
+
+std::string FunctionKey(const v1::Function& function) {
+  return KeyBuilder()
+      .Add("version", function.version())
+      .Add("standard", v1::Function::Standard_Name(function.standard()))
+      .Finish();
 }
 
 }  // namespace warptune

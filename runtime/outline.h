@@ -44,4 +44,10 @@ v1::Problem ResolveProblem(const Outline& outline, const v1::Query& query,
 // Only its dtype and its options, at full alignment, for a query that may have no shape.
 v1::Problem ResolveVariant(const Outline& outline, const v1::Query& query);
 
+// The problem that a function's query asks for, whatever its dimensions, options and dtype.
+v1::Problem FunctionProblem(const v1::Query& query, v1::CacheMode usual_cache);
+
+// The `kernel_key` of its candidates.
+std::string FunctionKey(const v1::Function& function);
+
 }  // namespace warptune

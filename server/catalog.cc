@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "tuner/formats/t1.h"
+#include "tuner/manifest/function.h"
 
 namespace warptune {
 namespace {
@@ -21,16 +22,27 @@ bool HasManifest(const fs::path& folder) {
 
 }  // namespace
 
-std::shared_ptr<const Template> Catalog::Get(const std::string& name) {
+template <class Make>
+std::shared_ptr<const Template> Catalog::GetOrMake(const std::string& key, const Make& make) {
   constexpr size_t kMaxLoaded = 256;
   std::shared_ptr<const Template> source;
-  if (const std::lock_guard lock(mutex_); loaded_.contains(name)) source = loaded_[name];
+  if (const std::lock_guard lock(mutex_); loaded_.contains(key)) source = loaded_[key];
   if (source && !source->folder.Changed()) return source;
 
-  source = std::make_shared<const Template>(Load(name));
+  source = std::make_shared<const Template>(make());
   const std::lock_guard lock(mutex_);
   if (loaded_.size() >= kMaxLoaded) loaded_.clear();
-  return loaded_[name] = source;
+  return loaded_[key] = source;
+}
+
+std::shared_ptr<const Template> Catalog::Get(const v1::Query& query) {
+  if (!query.has_function()) return Get(query.template_name());
+  // No path starts with a NUL.
+  return GetOrMake('\0' + FunctionTemplateKey(query), [&] { return FunctionTemplate(query); });
+}
+
+std::shared_ptr<const Template> Catalog::Get(const std::string& name) {
+  return GetOrMake(name, [&] { return Load(name); });
 }
 
 bool Catalog::IsInstalled(const std::string& name) const {

@@ -16,6 +16,9 @@ class Catalog {
   // Each subfolder of `installed` that has a manifest goes by its name, like a built-in template.
   explicit Catalog(fs::path installed = {}) : installed_(std::move(installed)) {}
 
+  // The query's function, or else the template that it names. Throws InvalidInput.
+  std::shared_ptr<const Template> Get(const v1::Query& query);
+
   // By a name or a path. Throws InvalidInput.
   std::shared_ptr<const Template> Get(const std::string& name);
 
@@ -29,6 +32,9 @@ class Catalog {
   std::vector<std::string> Faults();
 
  private:
+  template <class Make>
+  std::shared_ptr<const Template> GetOrMake(const std::string& key, const Make& make);
+
   bool IsBuiltin(const std::string& name) const;
   std::vector<fs::path> Folders() const;
   fs::path FolderOf(const std::string& name) const;  // empty if it is not installed

@@ -22,7 +22,8 @@ v1::Query QueryOf(const v1::Context& context) {
 }
 
 std::optional<v1::Query> QueryOf(const v1::Miss& miss, bool installed) {
-  if (miss.template_path().empty() && !installed) return std::nullopt;
+  if (miss.context().function() || (miss.template_path().empty() && !installed))
+    return std::nullopt;
   v1::Query query = QueryOf(miss.context());
   if (!miss.template_path().empty()) query.set_template_name(miss.template_path());
   return query;

@@ -11,6 +11,7 @@ v1::Query QueryOf(const v1::Context& context);
 
 // The same, naming the template by its path if it has one. Nothing if it has none and its name is
 // not `installed`: the name can be another node's word, and would be opened as a path.
+// Nothing for a function either.
 std::optional<v1::Query> QueryOf(const v1::Miss& miss, bool installed);
 
 // Whether its cache mode is the one that a query gets by default on that kind of device.

@@ -1,7 +1,9 @@
 #include "server/service.h"
 
 #include "base/clock.h"
+#include "base/named_lock.h"
 #include "base/text.h"
+#include "runtime/ranking.h"
 #include "runtime/search_extent.h"
 #include "server/jobs/tuning_job.h"
 #include "server/lookup/buckets.h"
@@ -9,6 +11,22 @@
 #include "server/signature.h"
 
 namespace warptune {
+namespace {
+
+Error OnlyItsProgram(const v1::Query& query) {
+  return InvalidInput("{} is a function, so only its own program can run or tune it",
+                      Printable(query.template_name(), 200));
+}
+
+}  // namespace
+
+std::optional<v1::Query> Service::OfNamedFunction(const v1::Query& query) const {
+  const std::string& name = query.template_name();
+  if (query.has_function() || name.starts_with('/') || catalog_.IsInstalled(name)) {
+    return std::nullopt;
+  }
+  return functions_.Complete(query);
+}
 
 void Service::WarmUp() {
   store_.Open();
@@ -35,6 +53,15 @@ v1::LookupResponse Service::Lookup(const v1::LookupRequest& request) {
 
 std::shared_ptr<const Answer> Service::AnswerTo(const v1::LookupRequest& request,
                                                 const Presence& present) {
+  if (std::optional<v1::Query> whole = OfNamedFunction(request.query())) {
+    v1::LookupRequest again = request;
+    *again.mutable_query() = *std::move(whole);
+    again.set_uncounted(true);
+    return AnswerTo(again, present);
+  }
+  if (request.query().has_function() && (request.wait() || request.prove())) {
+    throw OnlyItsProgram(request.query());
+  }
   const Terms terms{.at_best = request.at_best(),
                     .allow_provisional = request.allow_provisional() && !request.wait() &&
                                          Admits(request.at_best(), v1::LookupResponse::DEFAULT),
@@ -83,11 +110,12 @@ v1::LookupBatchResponse Service::LookupBatch(const v1::LookupBatchRequest& reque
 }
 
 v1::ExplainResponse Service::Explain(const v1::ExplainRequest& request) {
-  return lookups_.Explain(request.query());
+  return lookups_.Explain(OfNamedFunction(request.query()).value_or(request.query()));
 }
 
 v1::DescribeResponse Service::Describe(const v1::DescribeRequest& request) {
   const v1::Query& query = request.query();
+  if (query.has_function()) throw OnlyItsProgram(query);
   v1::DescribeResponse response;
   *response.mutable_signature() = SignatureOf(*catalog_.Get(query.template_name()), query,
                                               build_system_.host.Find(query.device()));
@@ -135,11 +163,46 @@ v1::GetBinaryResponse Service::GetBinary(const v1::GetBinaryRequest& request) {
 }
 
 void Service::Tune(const v1::TuneRequest& request, const JobObserver& observer) {
+  if (OfNamedFunction(request.query())) throw OnlyItsProgram(request.query());
   const auto job = std::make_shared<TuningJob>(lookups_.Resolve(request.query()), request);
-  const auto work = [this, job](const JobQueue::Report& report, const std::stop_token& stop) {
-    return job->Run(store_, lookups_, build_system_.pool, report, stop);
+  if (request.query().has_function()) functions_.Remember(request.query());
+  if (std::optional<v1::Result> result = job->Settled(store_)) {
+    v1::Job done = job->Describe();
+    done.set_state(v1::Job::DONE);
+    *done.mutable_result() = *std::move(result);
+    observer(done);
+    return;
+  }
+
+  const auto mailbox = std::make_shared<Mailbox>(asks_);
+  const auto work = [this, job, mailbox, shares = request.only_if_needed()](
+                        const JobQueue::Report& report, const std::stop_token& stop) {
+    v1::Progress latest;
+    const auto show = [&](const v1::Progress& progress) { report(latest = progress); };
+    const auto ask = [&](v1::Ask asked, double timeout_s) {
+      return mailbox->Ask(std::move(asked), timeout_s, [&] { report(latest); }, stop);
+    };
+    // Of callers that meet a problem at once, on any of the home's devices, one searches.
+    std::optional<NamedLock> turn;
+    if (shares) {
+      turn.emplace(locks_, "search " + ContextKey(job->Describe().context()));
+      while (!turn->TryLock()) SleepFor(std::chrono::milliseconds(50), stop);
+      if (std::optional<v1::Result> result = job->Settled(store_)) return *std::move(result);
+    }
+    return job->Run(store_, lookups_, build_system_.pool, show, stop, ask);
   };
-  jobs_.Run(job->Key(), job->Describe(), work, observer);
+  const auto observe = [&](v1::Job state) {
+    if (std::optional<v1::Ask> ask = mailbox->TakeAsk()) *state.mutable_ask() = *std::move(ask);
+    const bool present = observer(state);
+    if (!present && !state.has_ask()) mailbox->NoteHangUp();
+    return present;
+  };
+  jobs_.Run(job->needs_caller() ? "" : job->Key(), job->Describe(), work, observe);
+}
+
+v1::TellResponse Service::Tell(const v1::TellRequest& request) {
+  asks_.Tell(request);
+  return {};
 }
 
 v1::ListJobsResponse Service::ListJobs(const v1::ListJobsRequest& /*request*/) {

@@ -9,9 +9,11 @@
 #include "server/build_system.h"
 #include "server/catalog.h"
 #include "server/jobs/job_queue.h"
+#include "server/jobs/mailbox.h"
 #include "server/lookup/lookup.h"
 #include "server/lookup/misses.h"
 #include "server/lookup/prover.h"
+#include "server/recent_functions.h"
 
 namespace warptune {
 
@@ -24,7 +26,9 @@ class Service final : public Api {
   explicit Service(const Home& home, WorkerProgram program = {}, fs::path installed_templates = {})
       : store_(home.database()),
         build_system_(home, std::move(program)),
-        catalog_(std::move(installed_templates)) {}
+        catalog_(std::move(installed_templates)),
+        functions_(home.cache / "functions"),
+        locks_(home.locks()) {}
 
   Store& store() { return store_; }
   Catalog& catalog() { return catalog_; }
@@ -60,9 +64,15 @@ class Service final : public Api {
                                       const Presence& present);
 
  private:
+  // The whole query, if this one only names a function.
+  std::optional<v1::Query> OfNamedFunction(const v1::Query& query) const;
+
   Store store_;
   BuildSystem build_system_;
   Catalog catalog_;
+  RecentFunctions functions_;
+  fs::path locks_;
+  OpenAsks asks_;
   Lookups lookups_{store_, catalog_, build_system_.host, build_system_.cache};
   Prover prover_{store_, lookups_, build_system_.pool};
   MissCounter misses_{store_.database()};

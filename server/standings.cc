@@ -52,7 +52,8 @@ Standings::Standings(std::vector<v1::Fact> facts, Observer observer)
 // A time-out or a lack of memory may be the moment's fault, so it condemns nothing.
 void Standings::AddFailure(v1::Fact& trial) {
   const v1::Failure::Kind kind = trial.trial().failure().kind();
-  const bool unusable = kind == v1::Failure::COMPILE_ERROR || kind == v1::Failure::LAUNCH_ERROR;
+  const bool unusable = kind == v1::Failure::COMPILE_ERROR || kind == v1::Failure::LAUNCH_ERROR ||
+                        kind == v1::Failure::EXCEPTION;
   Record& record = records_[Identity(trial.trial().candidate())];
   record.misbehaved |= IsMisbehaviour(kind);
   if (!record.failure && (unusable || IsMisbehaviour(kind))) {
@@ -290,6 +291,7 @@ v1::Result ResultOf(const v1::Context& context, const v1::Race& race) {
   *result.mutable_timing() = race.entrants(0).timing();
   result.set_flops(race.flops());
   result.set_bytes(race.bytes());
+  result.set_unverified(race.unverified());
   for (const v1::Race::Entrant& entrant : race.entrants()) {
     if (entrant.is_default()) result.set_default_time_us(entrant.timing().median_us());
   }

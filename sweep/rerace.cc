@@ -33,6 +33,7 @@ Reraces::Reraces(const ReraceScope& scope, Api& api, const SweepNotes& note,
   for (const v1::Result& result : listed.results()) {
     const v1::Context& context = result.context();
     if (std::ranges::count(scope.devices, context.device_key(), DeviceKey) == 0) continue;
+    if (context.function()) continue;  // Only its own program can run it.
     if (!templates.contains(context.template_name())) {
       unknown.insert(context.template_name());
       continue;

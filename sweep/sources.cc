@@ -47,7 +47,7 @@ std::vector<SweepItem> ListMissedItems(const std::string& template_name, Api& ap
                                        const SweepNotes& note) {
   TemplateFinder templates(api, "");
   std::vector<SweepItem> items;
-  std::set<std::string> unknown;
+  std::set<std::string> unknown, functions;
   v1::ListMissesRequest request;
   request.set_one_per_bucket(true);
   const v1::ListMissesResponse listed = api.ListMisses(request);
@@ -57,7 +57,7 @@ std::vector<SweepItem> ListMissedItems(const std::string& template_name, Api& ap
     const bool installed =
         std::ranges::count(templates.Installed(), name, &v1::TemplateSummary::name) > 0;
     if (const std::optional<v1::Query> query = QueryOf(miss, installed); !query) {
-      unknown.insert(name);
+      (miss.context().function() ? functions : unknown).insert(name);
     } else if (items.size() < kMaxSweepItems) {
       SweepItem& item = items.emplace_back(SweepItem{.device_key = miss.context().device_key()});
       *item.request.mutable_query() = *query;
@@ -65,6 +65,8 @@ std::vector<SweepItem> ListMissedItems(const std::string& template_name, Api& ap
   }
   if (!unknown.empty())
     note("left out the misses of templates not installed here: " + Join(unknown));
+  if (!functions.empty())
+    note("left out the misses of functions, which their own programs tune: " + Join(functions));
   return items;
 }
 

@@ -9,6 +9,8 @@
 namespace warptune {
 
 bool Staleness::IsStale(const v1::Result& result) {
+  // Only its own program knows what has become of a function.
+  if (result.context().function()) return result.informed_by_revoked();
   return result.informed_by_revoked() || HasOtherToolchain(result.context()) ||
          HasOtherKernel(result);
 }

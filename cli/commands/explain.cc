@@ -72,6 +72,7 @@ void PrintKey(const v1::ExplainResponse& explained) {
 std::string Pedigree(const v1::Prospect& prospect, const v1::Context& here) {
   const v1::Result& result = prospect.result();
   if (!result.has_context()) {
+    if (here.function()) return "the function's default";
     return result.candidate().kernel() == "reference" ? "the template's reference"
                                                       : "the template's default";
   }

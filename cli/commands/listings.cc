@@ -100,13 +100,14 @@ int RunResults(const Invocation& call) {
       },
       [&](const v1::Result& result) {
         const double gain = result.default_time_us() / result.timing().median_us();
-        return Row{
-            FormatProblem(result.context()),
-            result.context().device_key(),
-            Lower(v1::CacheMode_Name(result.context().problem().cache())),
-            FormatTime(result.timing().median_us()),
-            gain > 0 ? fmt::format("{:.2f}x", gain) : "-",
-            (staleness.IsStale(result) ? "(stale) " : "") + FormatCandidate(result.candidate())};
+        return Row{FormatProblem(result.context()),
+                   result.context().device_key(),
+                   Lower(v1::CacheMode_Name(result.context().problem().cache())),
+                   FormatTime(result.timing().median_us()),
+                   gain > 0 ? fmt::format("{:.2f}x", gain) : "-",
+                   (staleness.IsStale(result) ? "(stale) " : "") +
+                       std::string(result.unverified() ? "(unverified) " : "") +
+                       FormatCandidate(result.candidate())};
       });
 }
 

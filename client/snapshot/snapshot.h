@@ -26,6 +26,10 @@ std::optional<v1::LookupResponse> AnswerFrom(const v1::SnapshotContents& content
                                              const v1::Query& query,
                                              v1::LookupResponse::Match at_best);
 
+// The answer for a function's query, whose device is a device key: that of its problem or else of
+// the nearest, if it is legal. Failing that, it is the function's first legal configuration.
+v1::LookupResponse FunctionAnswerFrom(const v1::SnapshotContents& contents, const v1::Query& query);
+
 // Gathers answers, and all that it takes to serve them without their source.
 class SnapshotWriter {
  public:
@@ -39,6 +43,10 @@ class SnapshotWriter {
 
   // Only the latter, for a query without a shape.
   void AddDefaults(const v1::Query& query);
+
+  void AddFunctionAnswer(const v1::LookupResponse& answer) {
+    *contents_.add_function_answers() = answer;
+  }
 
   // Fetches the binaries. Throws InvalidInput if there is nothing to write.
   const v1::SnapshotContents& Write(const fs::path& path);

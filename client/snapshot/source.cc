@@ -38,6 +38,7 @@ class SnapshotSource final : public Source {
   }
 
   v1::LookupResponse Lookup(const v1::LookupRequest& request) override {
+    if (request.query().has_function()) return FunctionAnswerFrom(contents_, request.query());
     const Section& section = Find(request.query(), false);
     v1::Query query = request.query();
     const v1::Problem problem = ResolveProblem(Outline::Of(section.signature()), query,

@@ -200,7 +200,8 @@ const v1::SnapshotContents& SnapshotWriter::Write(const fs::path& path) {
     before = EvidenceHeld();
     GatherAgain();
   }
-  if (contents_.plans().empty()) throw InvalidInput("there are no kernels to put in a snapshot");
+  if (contents_.plans().empty() && contents_.function_answers().empty())
+    throw InvalidInput("there are no kernels to put in a snapshot");
   WriteSnapshotFile(path, contents_);
   return contents_;
 }

@@ -35,9 +35,13 @@ class Gate {
       if (!request.template_path().empty()) RequireTemplate(caller, request.template_path());
     }
     if constexpr (requires { request.query().template_name(); }) {
-      RequireTemplate(caller, request.query().template_name());
+      // A function runs in its caller, so it brings the daemon no code.
+      if (!request.query().has_function()) RequireTemplate(caller, request.query().template_name());
       if constexpr (requires { request.wait(); }) waits = request.wait();
       if (waits) Require(caller, Role::kTune, "a lookup that waits for tuning");
+    }
+    if constexpr (requires { request.capture(); }) {
+      if (request.has_capture()) Require(caller, Role::kAdmin, "a capture, which names a file,");
     }
     return waits;
   }

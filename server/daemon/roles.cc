@@ -18,6 +18,7 @@ constexpr Method kMethods[] = {
     {"ListResults", Role::kRead},
     {"ListMisses", Role::kRead},
     {.name = "Tune", .role = Role::kTune, .hold = Hold::kJob, .logged = true},
+    {"Tell", Role::kTune},
     {.name = "CancelJob", .role = Role::kTune, .logged = true},
     {"Pull", Role::kRead},
     {"Push", Role::kTune},  // The revocations and prunes in it need kAdmin.

@@ -41,7 +41,8 @@ std::shared_ptr<JobQueue::Entry> JobQueue::Join(const std::string& key, const v1
                                                 Work work) {
   if (closed_) throw Unavailable("the daemon is stopping");
   for (const std::shared_ptr<Entry>& entry : entries_) {
-    if (entry->key == key && !entry->ended() && !entry->stop.stop_requested()) return entry;
+    const bool same = !key.empty() && entry->key == key;
+    if (same && !entry->ended() && !entry->stop.stop_requested()) return entry;
   }
   auto ended = std::ranges::count_if(entries_, &Entry::ended);
   if (std::ssize(entries_) - ended >= kMaxUnfinishedJobs) {

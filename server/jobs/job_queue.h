@@ -21,9 +21,9 @@ class JobQueue {
 
   ~JobQueue() { Shutdown(); }
 
-  // Joins the unfinished job with this key, or else queues `work` as `description` says, and
-  // follows the job to its end. Throws what the job threw. A job is cancelled when its last
-  // observer hangs up.
+  // Joins the unfinished job with this key, unless that is empty, or else queues `work` as
+  // `description` says, and follows the job to its end. Throws what the job threw. A job is
+  // cancelled when its last observer hangs up.
   void Run(const std::string& key, const v1::Job& description, Work work,
            const Api::JobObserver& observer);
 

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "runtime/backend.h"
+#include "runtime/search_extent.h"
 #include "server/background/recheck.h"
 #include "server/jobs/priors.h"
 #include "server/jobs/race_record.h"
@@ -12,6 +13,7 @@
 #include "server/lookup/policy.h"
 #include "server/lookup/prover.h"
 #include "server/read_standings.h"
+#include "tuner/build/failure.h"
 #include "tuner/measure/worker_runner.h"
 #include "tuner/search/resources.h"
 
@@ -59,6 +61,24 @@ void RaceSetAsideClaim(const Problem& problem, const std::optional<PendingCheck>
   if (error.code() != Error::Code::kFailed) throw;
 }
 
+// What a caller has built for other problems is likely to be in a cache of its own.
+std::function<bool(const Point&)> IsAmong(const std::vector<Prior>& priors) {
+  std::set<Point> points;
+  for (const Prior& prior : priors) {
+    for (const Observation& seen : prior) points.insert(seen.point);
+  }
+  return [points = std::move(points)](const Point& point) { return points.contains(point); };
+}
+
+std::optional<v1::Failure> CrashIn(const TrackRecord& record) {
+  for (const auto& [shape, failure] : record.wrong) {
+    if (failure.kind() != v1::Failure::CRASH) continue;
+    const std::string sizes = FormatSizes({shape.begin(), shape.end()});
+    return MakeFailure(failure.kind(), "it was not run, since it crashed at " + sizes);
+  }
+  return std::nullopt;
+}
+
 // A job that knew everything has built nothing, so this asks the pool, which mostly has it cached.
 void AddWarnings(const Space& space, CompilePool& pool, v1::Result& result,
                  const std::stop_token& stop) {
@@ -80,7 +100,7 @@ TuningJob::TuningJob(Problem problem, const v1::TuneRequest& request, Gains gain
       gains_(gains) {
   ParseStrategy(request_.strategy(), *domain_);
   request_.clear_query();
-  Validate(space_);
+  if (!problem_.source().function) Validate(space_);
 }
 
 std::string TuningJob::Key() const {
@@ -90,6 +110,7 @@ std::string TuningJob::Key() const {
     key.Add("kernel", kernel.kernel().key);
     for (const Value::List& values : kernel.values()) key.Add("values", Value(values).Repr());
     for (const Formula& constraint : kernel.kernel().constraints) key.Add("if", constraint.text);
+    if (kernel.kernel().listed) key.Add("if", kernel.kernel().listed->rule.text);
   }
   return key.Add("request", request_.SerializeAsString()).Finish();
 }
@@ -108,6 +129,10 @@ Hints TuningJob::GatherHints(Store& store, const BinaryCache& cache) const {
   if (!request_.no_priors()) hints.priors = RecallPriors(space_, store);
   // A repeatable search cannot depend on what happens to be in the cache.
   if (request_.has_seed()) return hints;
+  if (problem_.source().function) {
+    if (request_.build_threads() > 0) hints.is_compiled = IsAmong(hints.priors);
+    return hints;
+  }
   hints.is_compiled = [this, &cache, known = std::map<Point, bool>()](const Point& point) mutable {
     const auto [entry, fresh] = known.try_emplace(point);
     if (fresh) entry->second = IsCompiled(space_, point, cache);
@@ -158,8 +183,23 @@ History TuningJob::HistoryOf(const Standings& standings, const std::vector<v1::F
   return history;
 }
 
+std::optional<v1::Result> TuningJob::Settled(Store& store) const {
+  if (!request_.only_if_needed() || request_.retune()) return std::nullopt;
+  const v1::Context& context = problem_.context();
+  const auto standings = ReadStandings(store, ContextKey(context), problem_);
+  const Standings::Decision decision = Decide(*standings);
+  if (decision.race == nullptr || decision.stale) return std::nullopt;
+  const v1::SearchExtent search = FurthestSearch(standings->races(), &problem_.source(), context);
+  const bool space_changed = search.tried() == 0;
+  if (space_changed || IsUnfinished(search, request_.budget(), request_.time_s())) {
+    return std::nullopt;
+  }
+  return ResultOf(context, *decision.race);
+}
+
 v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
-                          const JobQueue::Report& report, const std::stop_token& stop) {
+                          const JobQueue::Report& report, const std::stop_token& stop,
+                          const AskCaller& ask) {
   const v1::Context& context = problem_.context();
   const std::string key = ContextKey(context);
   const Template& source = problem_.source();
@@ -167,8 +207,10 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
   const double bytes = problem_.Bytes();
 
   std::shared_ptr<const Standings> standings = ReadStandings(store, key, problem_);
-  RecheckQuarantines(*standings, store, pool, stop);
-  RaceSetAsideClaim(problem_, Decide(*standings).check, store, pool, stop);
+  if (!source.function) {
+    RecheckQuarantines(*standings, store, pool, stop);
+    RaceSetAsideClaim(problem_, Decide(*standings).check, store, pool, stop);
+  }
   // A revoked node's trials may have hidden the best from the last search, so it starts afresh.
   v1::TuneRequest request = request_;
   if (Decide(*standings).stale) {
@@ -215,8 +257,12 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
     latest.set_phase(phase);
     report(latest);
   };
+  const FunctionCaller caller{ask, !hints.priors.empty(), [&](const v1::Candidate& candidate) {
+                                return CrashIn(lookups.RecordOf(problem_, candidate));
+                              }};
   const auto strategy = MakeStrategy(request.strategy(), domain_, request.seed(), std::move(hints));
-  v1::Race race = Tune(space_, *strategy, request, read_history, pool, {record, show}, stop);
+  v1::Race race =
+      Tune(space_, *strategy, request, read_history, pool, {record, show}, stop, caller);
   if (overtaken) {
     const auto tick = [&] { show_phase("confirming"); };
     race = Rematch(space_, store, pool, tick, stop).Confirm(race, *overtaken);
@@ -225,6 +271,7 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
   }
 
   v1::Result result = ResultOf(context, race);
+  if (source.function) return result;
   result.mutable_notes()->Add(source.notes.begin(), source.notes.end());
   if (auto note = Prover(store, lookups, pool).CheckNeighbours(space_, result.candidate(), stop)) {
     result.add_notes(*std::move(note));

@@ -28,8 +28,14 @@ class TuningJob {
 
   v1::Job Describe() const;
 
+  // Whether its caller has a part in it, so that no other can share it.
+  bool needs_caller() const { return problem_.source().function || request_.has_capture(); }
+
+  // The winner, if the request is only for a problem that needs tuning, and this one does not.
+  std::optional<v1::Result> Settled(Store& store) const;
+
   v1::Result Run(Store& store, Lookups& lookups, CompilePool& pool, const JobQueue::Report& report,
-                 const std::stop_token& stop);
+                 const std::stop_token& stop, const AskCaller& ask = {});
 
  private:
   Hints GatherHints(Store& store, const BinaryCache& cache) const;

@@ -28,6 +28,7 @@ std::string SpaceKey(const Template& source, const v1::Context& context) {
     for (const ParameterSpec& parameter : kernel.parameters)
       key.Add("values", parameter.values.text);
     for (const Formula& constraint : kernel.constraints) key.Add("if", constraint.text);
+    if (kernel.listed) key.Add("if", kernel.listed->rule.text);
   }
   return key.Finish();
 }

@@ -29,20 +29,22 @@ std::string QueryKey(const v1::Query& query, Terms terms) {
 
 v1::LookupResponse Answer::WithPlan() const {
   v1::LookupResponse whole = response;
+  if (source->function) return whole;
   if (!whole.mutable_plan()->ParseFromString(plan_bytes)) throw Failed("a kept plan is malformed");
   return whole;
 }
 
 v1::LookupResponse Answer::ForSending() const {
   v1::LookupResponse whole = response;
+  if (source->function) return whole;
   whole.GetReflection()->MutableUnknownFields(&whole)->AddLengthDelimited(
       v1::LookupResponse::kPlanFieldNumber, plan_bytes);
   return whole;
 }
 
 Problem Lookups::Resolve(const v1::Query& query) {
-  std::shared_ptr<const Template> source = catalog_.Get(query.template_name());
-  return {std::move(source), query, host_.Find(query.device())};
+  std::shared_ptr<const Template> source = catalog_.Get(query);
+  return {std::move(source), query, host_.Find(query.device(), !query.has_function())};
 }
 
 std::shared_ptr<const Answer> Lookups::Find(const v1::Query& query, Terms terms) {
@@ -54,6 +56,7 @@ std::shared_ptr<const Answer> Lookups::Find(const v1::Query& query, Terms terms)
     answer = std::make_shared<const Answer>(Work(query, terms, serial));
     answers_.Put(key, answer);
   }
+  if (query.has_function()) return answer;
   if (terms.allow_provisional) answer = OrProvisional(std::move(answer), query, terms);
   recipes_.Put(answer->recipe->key, answer->recipe);
   return answer;
@@ -80,7 +83,7 @@ std::vector<v1::Context> Lookups::WithEachToolchain(const v1::Context& context) 
 }
 
 bool Lookups::Holds(const Answer& answer, const v1::Query& query) {
-  if (answer.source != catalog_.Get(query.template_name())) return false;
+  if (answer.source != catalog_.Get(query)) return false;
   if (!changes_.TemplateChangedSince(answer.serial, answer.source->name)) return true;
   return answer.exact() && !changes_.ContextChangedSince(answer.serial, answer.context_key) &&
          answer.records_version == records_.Version(*answer.source);
@@ -88,8 +91,8 @@ bool Lookups::Holds(const Answer& answer, const v1::Query& query) {
 
 Answer Lookups::Work(const v1::Query& query, Terms terms, ChangeFeed::Serial serial) {
   const std::string& name = query.template_name();
-  const std::shared_ptr<const Template> source = catalog_.Get(name);
-  const Problem problem(source, query, host_.Find(query.device()));
+  const Problem problem = Resolve(query);
+  const std::shared_ptr<const Template>& source = problem.shared_source();
   const Space space(problem);
   const uint64_t records_version = records_.Version(*source);
   Chooser chooser(space, store_, neighbourhood_, records_, plans_, terms);
@@ -102,7 +105,7 @@ Answer Lookups::Work(const v1::Query& query, Terms terms, ChangeFeed::Serial ser
   return {std::move(chosen.response),
           planned.plan.SerializeAsString(),
           ContextKey(problem.context()),
-          catalog_.IsInstalled(name) ? "" : fs::absolute(name).native(),
+          source->function || catalog_.IsInstalled(name) ? "" : fs::absolute(name).native(),
           source,
           Share(planned.recipe),
           serial,

@@ -99,6 +99,12 @@ void Chooser::AddEvidence(Contender& contender, const TrackRecord& record) const
   const v1::LaunchPlan& plan = contender.planned->plan;
   const Shape shape = ShapeOf(here_.problem());
   if (standings_->HasPassed(response.candidate())) evidence.set_kind(v1::Evidence::PROBLEM);
+  // Nothing tells on what else a function's outputs depend, so it has no classes of shape.
+  if (problem_.source().function) {
+    const bool checked = contender.race == nullptr || !contender.race->unverified();
+    if (evidence.kind() != v1::Evidence::PROBLEM || !checked) evidence.set_kind(v1::Evidence::NONE);
+    return;
+  }
 
   const Kernel* kernel = KernelOf(problem_.source(), response.candidate());
   if (kernel != nullptr && record.wrong.empty()) {

@@ -102,7 +102,7 @@ void Chooser::AddOwnWinner() {
   const v1::Race::Entrant& winner = race->entrants(0);
   Contender own = NewContender(LookupResponse::EXACT, winner.candidate());
   *own.response.mutable_tuned_for() = here_;
-  own.response.set_verified(standings_->HasPassedHere(winner.candidate()));
+  own.response.set_verified(!race->unverified() && standings_->HasPassedHere(winner.candidate()));
   own.response.set_time_us(winner.timing().median_us());
   own.response.mutable_precedence()->set_default_kernel(DefaultKernelOf(*race));
   own.race = race;

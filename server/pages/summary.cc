@@ -50,7 +50,7 @@ std::string OptionWords(const v1::Context& context, const Template* source) {
 // A race says what the work is, unless an earlier release ran it.
 void CountWork(const v1::Context& context, const std::shared_ptr<const Template>& source,
                v1::Result& result) try {
-  if (!source || result.flops() > 0 || result.bytes() > 0) return;
+  if (!source || context.function() || result.flops() > 0 || result.bytes() > 0) return;
   const Problem problem(source, QueryOf(context), {});
   result.set_flops(problem.Flops());
   result.set_bytes(problem.Bytes());
@@ -96,8 +96,9 @@ bool Filter::Admits(const std::string& words) const {
 Outcome::Outcome(Store& store, const std::string& context_key, const v1::Context& context,
                  const Template* source) {
   const auto standings = ReadStandings(store, context_key, context);
-  const Standings::Decision decision = standings->DecidingOrStale(
-      [&](const v1::Candidate& winner) { return source == nullptr || IsCurrent(*source, winner); });
+  const Standings::Decision decision = standings->DecidingOrStale([&](const v1::Candidate& winner) {
+    return source == nullptr || context.function() || IsCurrent(*source, winner);
+  });
   if (decision.race != nullptr) race = *decision.race;
   stale = decision.stale;
 }

@@ -22,6 +22,7 @@ EMULATED = {"WARPTUNE_EMULATE": "sm_90a,sm_80"}
         "Winners.Arrive*",
         "Winners.CanBe*",
         "Deterministic.*",
+        "Functions.*",
         "Outage.*",
         "Fork.*",
         "OnDemand.Says*",

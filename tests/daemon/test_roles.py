@@ -26,6 +26,7 @@ METHODS = {
     "Pull": ("read", {}, "OK"),
     "Tune": ("tune", {"query": QUERY, "budget": 1}, "OK"),
     "CancelJob": ("tune", {"id": 999}, "NOT_FOUND"),
+    "Tell": ("tune", {"ask": 1}, "NOT_FOUND"),
     "Push": ("tune", {}, "OK"),
     "GetStatus": ("read", {}, "OK"),
     "Diagnose": ("read", {}, "OK"),

@@ -99,7 +99,7 @@ std::vector<v1::Device> Host::Devices() {
   return devices;
 }
 
-v1::Device Host::Find(const std::string& name) {
+v1::Device Host::Find(const std::string& name, bool needs_compiler) {
   const std::string wanted = Lower(Trim(name));
   for (const std::string& backend : BackendNames()) {
     if (!wanted.empty() && !wanted.starts_with(backend) && !wanted.starts_with("gpu-")) continue;
@@ -109,7 +109,7 @@ v1::Device Host::Find(const std::string& name) {
           wanted.empty() && (BackendOf(device).is_host || !device.toolchain().empty());
       if (first_usable || wanted == backend || wanted == device.id() ||
           wanted == Lower(device.uuid())) {
-        RequireCompiler(report);
+        if (needs_compiler) RequireCompiler(report);
         return device;
       }
     }

@@ -28,8 +28,8 @@ class Host {
   std::vector<v1::Device> Devices();
 
   // By id or UUID; the first of Devices() if `name` is empty. Throws InvalidInput if there is no
-  // such device, and Unavailable if it has no compiler.
-  v1::Device Find(const std::string& name);
+  // such device, and Unavailable if it has no compiler and needs one.
+  v1::Device Find(const std::string& name, bool needs_compiler = true);
 
   // A typical device of an architecture, to compile for. It need not be attached.
   v1::Device ForArch(const std::string& arch);

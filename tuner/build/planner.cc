@@ -171,11 +171,13 @@ Recipe HeaderRecipe(const v1::Device& device, const std::string& header) {
 }  // namespace
 
 Planned PlanPoint(const Space& space, const Point& point) {
+  if (space.problem().source().function) return {};
   return Planner(space.problem(), space.kernels()[point.kernel], point.digits)
       .Run(space.kernel(point.kernel));
 }
 
 Planned PlanReference(const Problem& problem) {
+  if (problem.source().function) return {};
   if (problem.source().reference_is_default) {
     const Space space(problem);
     const std::optional<Point> point = space.Default();

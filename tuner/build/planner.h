@@ -24,7 +24,7 @@ struct Planned {
 };
 
 // Each evaluates every formula at the problem's shape first, and throws InvalidInput with its
-// place.
+// place. A function's plans are empty.
 Planned PlanPoint(const Space& space, const Point& point);
 Planned PlanReference(const Problem& problem);
 

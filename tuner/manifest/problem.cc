@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/text.h"
+#include "runtime/backend.h"
 #include "runtime/device.h"
 #include "runtime/real_function.h"
 
@@ -46,11 +47,14 @@ void BindOption(const OptionSpec& option, const Value& chosen, Scope& scope) {
 Problem::Problem(std::shared_ptr<const Template> source, const v1::Query& query, v1::Device device)
     : source_(std::move(source)), device_(std::move(device)) {
   context_.set_template_name(source_->name);
-  *context_.mutable_problem() = ResolveProblem(*source_, query, device_);
+  const std::optional<FunctionSpec>& function = source_->function;
+  context_.set_function(function.has_value());
+  *context_.mutable_problem() = function ? FunctionProblem(query, BackendOf(device_).usual_cache)
+                                         : ResolveProblem(*source_, query, device_);
   // Where it excludes nothing, asking for determinism is asking for the same problem.
   if (source_->deterministic()) context_.mutable_problem()->clear_deterministic();
   context_.set_device_key(DeviceKey(device_));
-  context_.set_toolchain(device_.toolchain());
+  context_.set_toolchain(function ? function->toolchain : device_.toolchain());
   context_.set_emulated(device_.emulated());
   Bind(query);
 }
@@ -117,6 +121,8 @@ std::string ContextKey(const v1::Context& context) {
        std::map<std::string, int64_t>(problem.shape().begin(), problem.shape().end())) {
     key.Add("dimension " + name, std::to_string(size));
   }
+  if (context.function()) key.Add("function", "yes");
+  if (!problem.tag().empty()) key.Add("tag", problem.tag());
   return key.Add("dtype", problem.dtype())
       .Add("options", FormatSettings(problem.options()))
       .Add("cache", v1::CacheMode_Name(problem.cache()))

@@ -71,7 +71,14 @@ struct SearchSpec {
   double budget = 0, fraction = 0, time_s = 0;
 };
 
+// Of a function that its caller runs. Its template has one kernel, with no source and no launch.
+struct FunctionSpec {
+  std::string toolchain;
+  v1::Function::Standard standard;
+};
+
 struct Template : Outline {
+  std::optional<FunctionSpec> function;
   std::string description;
   std::optional<Formula> flops, bytes;
   std::vector<Formula> requirements;

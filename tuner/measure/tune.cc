@@ -9,6 +9,9 @@
 namespace warptune {
 namespace {
 
+// A function's first run may build what it runs.
+constexpr double kCallerTimeoutS = 120;
+
 // The manifest's [search] stands in for what the request leaves open.
 v1::TuneRequest WithTemplatesSearch(v1::TuneRequest request, const Space& space) {
   const SearchSpec& search = space.problem().source().search;
@@ -35,7 +38,9 @@ v1::TuneRequest WithDefaults(v1::TuneRequest request, const Space& space) {
     if (!(seconds >= 0 && seconds < 1e8)) throw InvalidInput("{} s is no usable duration", seconds);
   }
   request.set_strategy(request.strategy().empty() ? "auto" : Lower(request.strategy()));
-  if (request.time_s() == 0 && request.budget() == 0 && request.strategy() != "exhaustive") {
+  if (space.problem().source().function) {
+    if (request.timeout_s() == 0 && !request.has_capture()) request.set_timeout_s(kCallerTimeoutS);
+  } else if (request.time_s() == 0 && request.budget() == 0 && request.strategy() != "exhaustive") {
     request.set_time_s(kDefaultSearchS);
   }
   if (request.rerace()) request.set_retune(true);
@@ -49,7 +54,7 @@ v1::TuneRequest WithDefaults(v1::TuneRequest request, const Space& space) {
 
 v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& request,
               const std::function<History()>& history, CompilePool& pool, const Listener& listener,
-              const std::stop_token& stop) {
+              const std::stop_token& stop, const FunctionCaller& caller) {
   v1::Progress latest;
   const auto report = [&](const v1::Progress& progress) { listener.progress(latest = progress); };
   const auto waiting_for = [&](const std::string& what) {
@@ -59,10 +64,14 @@ v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& req
     };
   };
   const UniqueFd lease = LeaseDevice(space.problem().device(), waiting_for("the device"), stop);
-  TemplateEvaluator evaluator(space, pool, request, waiting_for("memory"), stop);
   // Only now is the history read, since the lease's last holder may have added to it.
-  return RunSession(space, strategy, evaluator, request, WithDefaults({}, space), history(),
-                    {listener.fact, report});
+  const History known = history();
+  const Listener reporting{listener.fact, report};
+  if (space.problem().source().function) {
+    return TuneFunction(space, strategy, request, known, caller, pool, reporting, stop);
+  }
+  TemplateEvaluator evaluator(space, pool, request, waiting_for("memory"), stop);
+  return RunSession(space, strategy, evaluator, request, WithDefaults({}, space), known, reporting);
 }
 
 }  // namespace warptune

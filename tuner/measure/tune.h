@@ -5,6 +5,7 @@
 
 #include "tuner/build/compile_pool.h"
 #include "tuner/measure/session.h"
+#include "tuner/measure/tune_function.h"
 
 namespace warptune {
 
@@ -12,9 +13,10 @@ namespace warptune {
 // defaults. Throws InvalidInput.
 v1::TuneRequest WithDefaults(v1::TuneRequest request, const Space& space);
 
-// RunSession() on a template's kernels, under the device's lease. It also throws Cancelled.
+// RunSession() on a template's kernels or on a function, under the device's lease. It also throws
+// Cancelled.
 v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& request,
               const std::function<History()>& history, CompilePool& pool, const Listener& listener,
-              const std::stop_token& stop);
+              const std::stop_token& stop, const FunctionCaller& caller = {});
 
 }  // namespace warptune

@@ -72,6 +72,20 @@ void WorkerRunner::Prepare() {
   }
 }
 
+std::optional<v1::Failure> WorkerRunner::Use(internal::Setup setup) {
+  AddOwnKernels(setup);
+  setup_ = std::move(setup);
+  const internal::Reply reply = CallDespiteKills([&] {
+    if (worker_ && worker_->alive()) return SendSetup();
+    worker_ = std::make_unique<Worker>(pool_.host().program());
+    const internal::Reply step = Start();
+    return step.has_failure() ? step : SendSetup();
+  });
+  if (!reply.has_failure()) return std::nullopt;
+  worker_.reset();
+  return reply.failure();
+}
+
 internal::Reply WorkerRunner::Run(Mode mode, const BuiltPoint& built, double best_us) {
   internal::Reply reply;
   if (built.build.failure) {
@@ -119,12 +133,10 @@ void WorkerRunner::StartWorker() {
 void WorkerRunner::SetUpWorker() try {
   // The first one loads while the reference compiles.
   worker_ = std::make_unique<Worker>(pool_.host().program());
-  used_ = false;
   if (!setup_) BuildSetup();
   const internal::Reply reply = CallDespiteKills([&] {
     if (!worker_->alive()) worker_ = std::make_unique<Worker>(pool_.host().program());
-    internal::Reply step = Open();
-    if (!step.has_failure() && !timer_code_.empty()) step = StartTimer();
+    const internal::Reply step = Start();
     return step.has_failure() ? step : RunReference();
   });
   if (reply.has_failure()) throw ReferenceError(problem_, reply.failure().message());
@@ -142,6 +154,11 @@ void WorkerRunner::BuildSetup() {
   }
   internal::Setup setup = DescribeSetup(problem_, reference.plan);
   setup.mutable_reference()->set_code(build.binary.code());
+  AddOwnKernels(setup);
+  setup_ = std::move(setup);
+}
+
+void WorkerRunner::AddOwnKernels(internal::Setup& setup) {
   const auto code_of = [&](const Recipe& recipe, std::string_view what) {
     const Build own = pool_.Get(recipe, stop_);
     if (own.failure) throw Failed("the {} does not compile: {}", what, own.failure->message());
@@ -152,7 +169,13 @@ void WorkerRunner::BuildSetup() {
   if (WantsMirrors(problem_, setup)) {
     setup.set_compare_code(code_of(CompareRecipe(device), "comparer"));
   }
-  setup_ = std::move(setup);
+}
+
+// Readies a new worker for a setup.
+internal::Reply WorkerRunner::Start() {
+  used_ = false;
+  internal::Reply reply = Open();
+  return reply.has_failure() || timer_code_.empty() ? reply : StartTimer();
 }
 
 internal::Reply WorkerRunner::Open() {
@@ -198,12 +221,16 @@ internal::Reply WorkerRunner::StartTimer() {
       problem_.device().id(), reply.failure().message());
 }
 
-internal::Reply WorkerRunner::RunReference() {
+internal::Reply WorkerRunner::SendSetup() {
   internal::Request request;
   *request.mutable_setup() = *setup_;
   request.set_timeout_s(timeouts_.reference_s);
   const double deadline_s = kSetupDeadlineS + CountInputSets(*setup_) * timeouts_.reference_s;
-  internal::Reply reply = worker_->Call(request, deadline_s, stop_);
+  return worker_->Call(request, deadline_s, stop_);
+}
+
+internal::Reply WorkerRunner::RunReference() {
+  internal::Reply reply = SendSetup();
   if (!reply.has_failure() || EndedByKill(*worker_, reply)) return reply;
   if (reply.failure().kind() == v1::Failure::WRONG_RESULT) {
     throw VerifiesNothing(ReferenceError(problem_, reply.failure().message()));

@@ -41,6 +41,10 @@ class WorkerRunner {
   // Call it while the first candidates compile. Errors, but for Cancelled, wait for that Run().
   void Prepare();
 
+  // Runs candidates on this setup from now on, and not on the problem's own. Returns how its
+  // reference failed, if it did; another must then be given before the next Run().
+  std::optional<v1::Failure> Use(internal::Setup setup);
+
   // A timing or a failure. Throws if the reference fails, or the device is unusable or
   // not safe to use.
   internal::Reply Run(Mode mode, const BuiltPoint& built, double best_us = 0);
@@ -49,10 +53,14 @@ class WorkerRunner {
   void StartWorker();
   void SetUpWorker();
   void BuildSetup();
-  // These three give a failure only if the worker was killed.
+  void AddOwnKernels(internal::Setup& setup);
+  // These four give a failure only if the worker was killed.
+  internal::Reply Start();
   internal::Reply Open();
   internal::Reply StartTimer();
   internal::Reply RunReference();
+
+  internal::Reply SendSetup();
   internal::Reply Call(const internal::Request& request);
 
   const Problem& problem_;

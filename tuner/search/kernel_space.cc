@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <set>
+#include <span>
 
 #include "base/text.h"
 #include "tuner/search/constraint_filter.h"
@@ -15,14 +16,15 @@ using Verdict = ConstraintFilter::Verdict;
 
 constexpr int64_t kMaxWalkWork = 50'000'000;
 
-Value::List ListValues(const ParameterSpec& parameter, const Scope& scope) {
+Value::List ListValues(const ParameterSpec& parameter, const Scope& scope, bool any_text) {
   const Value listed = parameter.values.Evaluate(scope);
   const Location& where = parameter.values.where;
   Value::List values;
   std::set<std::string> seen;
   for (const Value& value : listed.is_list() ? listed.AsList() : Value::List{listed}) {
     // A value becomes a macro, so anything else would be code.
-    if (!value.is_number() && !(value.is_string() && IsIdentifier(value.AsString()))) {
+    if (!value.is_number() &&
+        !(value.is_string() && (any_text || IsIdentifier(value.AsString())))) {
       throw where.Complain(value.Repr() + " is not a number, a boolean or a word");
     }
     if (seen.insert(value.Repr()).second) values.push_back(value);
@@ -81,8 +83,20 @@ KernelSpace::KernelSpace(const SpaceSpec& kernel, const Scope& scope)
     : kernel_(&kernel), scope_(&scope) {
   size_t count = 0;
   for (const ParameterSpec& parameter : kernel.parameters) {
-    count += values_.emplace_back(ListValues(parameter, scope)).size();
+    count += values_.emplace_back(ListValues(parameter, scope, kernel.any_text)).size();
     parameter.values.where.Limit(count, kMaxListElements, "values of parameters");
+  }
+  if (!kernel.listed) return;
+  listed_.emplace();
+  for (const Value::List& config : kernel.listed->configs) {
+    Digits digits;
+    for (size_t i = 0; i < config.size(); ++i) {
+      if (const std::optional<uint32_t> digit = DigitOf(i, config[i])) digits.push_back(*digit);
+    }
+    if (digits.size() == values_.size()) listed_->insert(std::move(digits));
+  }
+  if (listed_->empty()) {
+    throw kernel.listed->rule.where.Complain("the space is empty: none has its parameters' values");
   }
 }
 
@@ -100,10 +114,12 @@ Scope KernelSpace::Bind(const Digits& digits) const {
   return scope;
 }
 
-const Formula* KernelSpace::Broken(const Digits& digits) const {
+const Formula* KernelSpace::Broken(const Digits& digits, size_t constraints) const {
+  if (listed_ && !listed_->contains(digits)) return &kernel_->listed->rule;
   const Scope scope = Bind(digits);
   std::exception_ptr error;
-  for (const Formula& constraint : kernel_->constraints) {
+  const std::span all(kernel_->constraints);
+  for (const Formula& constraint : all.first(std::min(constraints, all.size()))) {
     try {
       if (!constraint.Holds(scope)) return &constraint;
     } catch (const Error&) {
@@ -134,15 +150,28 @@ std::optional<KernelSpace::Digits> KernelSpace::DigitsOf(
 }
 
 bool KernelSpace::Enumerate(const Visitor& visit, size_t constraints) const {
+  if (listed_) {
+    return std::ranges::all_of(*listed_, [&](const Digits& digits) {
+      return Broken(digits, constraints) != nullptr || visit(digits);
+    });
+  }
   return SpaceWalk{*this, visit, {*this, constraints}, Digits(values_.size())}.Run();
 }
 
 std::vector<KernelSpace::Digits> KernelSpace::Draw(size_t count, Random& random) const {
+  std::vector<Digits> drawn;
+  if (listed_) {
+    std::vector<const Digits*> legal;
+    Enumerate([&](const Digits& digits) { return legal.emplace_back(&digits) != nullptr; });
+    while (!legal.empty() && drawn.size() < count) {
+      drawn.push_back(*legal[random.Below(legal.size())]);
+    }
+    return drawn;
+  }
   constexpr int64_t kWorkPerDraw = 20'000;
   const int64_t max_work = kWorkPerDraw * std::max<int64_t>(count, 500);
   ConstraintFilter filter(*this, SIZE_MAX);
   Digits digits(values_.size());
-  std::vector<Digits> drawn;
   const Verdict at_first = filter.Judge(digits, 0);
   if (at_first == Verdict::kBroken) return drawn;
   if (digits.empty()) return Broken(digits) == nullptr ? std::vector<Digits>{digits} : drawn;
@@ -171,6 +200,9 @@ std::vector<KernelSpace::Digits> KernelSpace::Draw(size_t count, Random& random)
 }
 
 Count KernelSpace::CountLegal() const {
+  if (Count count; listed_ && Enumerate([&](const Digits&) { return ++count.value > 0; })) {
+    return count;
+  }
   // A part is named after one of its parameters. The last holds the constraints that have none.
   const auto dependencies = ConstraintFilter(*this, SIZE_MAX).dependencies();
   std::vector<size_t> part_of(values_.size());

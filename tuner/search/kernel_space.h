@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "tuner/manifest/space_spec.h"
@@ -35,7 +36,7 @@ class KernelSpace {
 
   // The first constraint that the configuration breaks, or null. A constraint that cannot be
   // evaluated is an error only if no other is broken, so one can guard another.
-  const Formula* Broken(const Digits& digits) const;
+  const Formula* Broken(const Digits& digits, size_t constraints = SIZE_MAX) const;
 
   // The cheapest legal configuration among those that the parameters' defaults offer, or else the
   // first of them. `fixed` gives some parameters their digits, and the rest are chosen to suit.
@@ -68,6 +69,7 @@ class KernelSpace {
   const SpaceSpec* kernel_;
   const Scope* scope_;
   std::vector<Value::List> values_;
+  std::optional<std::set<Digits>> listed_;
 };
 
 Axis AxisOf(const Value::List& values);

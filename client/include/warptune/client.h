@@ -223,6 +223,7 @@ class WARPTUNE_API Client {
   void Synchronize(Device device, void* stream = nullptr) const;
 
   struct State;
+  State& state() const { return *state_; }  // for the library's own bindings
 
  private:
   std::shared_ptr<State> state_;

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "client/transport/daemon.h"
+
+namespace warptune::client {
+
+using Responder = std::function<v1::TellRequest(const v1::Ask&)>;
+
+// Follows a job to its end, and has `respond` answer its asks on this thread. If that throws, or
+// the caller is interrupted, the job is cancelled first, so that no candidate is blamed.
+v1::Job TuneWithAsks(const Daemon& daemon, const v1::TuneRequest& request,
+                     const Responder& respond);
+
+// Whether this thread is. Its job then holds the device, so another would never start.
+bool IsAnsweringAnAsk();
+
+}  // namespace warptune::client
