@@ -1,6 +1,10 @@
 // `_native.Client`. Its signatures, and Kernel's, are in _native.pyi.
+#include <google/protobuf/util/json_util.h>
+
+#include "client/convert.h"
 #include "client/python/native/convert.h"
 #include "client/python/native/state.h"
+#include "client/session.h"
 
 namespace warptune::python {
 namespace {
@@ -63,6 +67,65 @@ PyObject* Tune(PyObject* self, PyObject* arguments) {
   });
 }
 
+// Whole messages cross as protobuf's JSON, which is ASCII on its way here.
+template <class Message>
+Message FromJson(const std::string& json) {
+  Message message;
+  const auto status = google::protobuf::util::JsonStringToMessage(json, &message);
+  if (!status.ok()) throw InvalidInput("{}", std::string(status.message()));
+  return message;
+}
+
+Ref ToJson(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = options.preserve_proto_field_names = true;
+  std::string json;
+  if (!google::protobuf::util::MessageToJsonString(message, &json, options).ok()) {
+    throw Failed("the daemon's answer is malformed");
+  }
+  return Ref(PyBytes_FromStringAndSize(json.data(), std::ssize(json)));
+}
+
+PyObject* SendLookup(PyObject* self, PyObject* arguments) {
+  return Guarded([&] {
+    const char* json;
+    PyObject* where;
+    Parse(arguments, "sO", &json, &where);
+    const std::optional<client::Device> device = ToDevice(where);
+    client::Client::State& client = ClientObject::Of(self).client.state();
+    return ToJson(WithoutGil([&] {
+      return client::Public(
+          [&] { return client.Lookup(FromJson<v1::LookupRequest>(json), device); });
+    }));
+  });
+}
+
+PyObject* SendTune(PyObject* self, PyObject* arguments) {
+  return Guarded([&] {
+    const char* json;
+    PyObject *where, *responder;
+    Parse(arguments, "sOO", &json, &where, &responder);
+    const auto respond = [&](const v1::Ask& ask) {
+      const HeldGil gil;
+      try {
+        return FromJson<v1::TellRequest>(ToText(Ref::To(responder)(ToJson(ask)).get()));
+      } catch (const PythonError&) {
+        throw Cancelled();  // Python's error stays set, and is the one that is raised.
+      }
+    };
+    const std::optional<client::Device> device = ToDevice(where);
+    client::Client::State& client = ClientObject::Of(self).client.state();
+    return ToJson(WithoutGil([&] {
+      return client::Public(
+          [&] { return client.Tune(FromJson<v1::TuneRequest>(json), device, respond); });
+    }));
+  });
+}
+
+PyObject* IsPinned(PyObject* self, PyObject* /*nothing*/) {
+  return PyBool_FromLong(ClientObject::Of(self).client.state().is_pinned() ? 1 : 0);
+}
+
 PyObject* WriteSnapshot(PyObject* self, PyObject* file) {
   return Guarded([&] {
     const client::Client& client = ClientObject::Of(self).client;
@@ -80,10 +143,15 @@ PyObject* Observe(PyObject* self, PyObject* observer) {
 }  // namespace
 
 Ref MakeClientType() {
-  static PyMethodDef methods[] = {
-      {"lookup", Lookup, METH_O},   {"needs_tuning", NeedsTuning, METH_VARARGS},
-      {"tune", Tune, METH_VARARGS}, {"write_snapshot", WriteSnapshot, METH_O},
-      {"observe", Observe, METH_O}, {}};
+  static PyMethodDef methods[] = {{"lookup", Lookup, METH_O},
+                                  {"needs_tuning", NeedsTuning, METH_VARARGS},
+                                  {"tune", Tune, METH_VARARGS},
+                                  {"write_snapshot", WriteSnapshot, METH_O},
+                                  {"send_lookup", SendLookup, METH_VARARGS},
+                                  {"send_tune", SendTune, METH_VARARGS},
+                                  {"is_pinned", IsPinned, METH_NOARGS},
+                                  {"observe", Observe, METH_O},
+                                  {}};
   PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(NewClient)},
                          {Py_tp_dealloc, reinterpret_cast<void*>(ClientObject::Delete)},
                          {Py_tp_methods, methods},

@@ -102,23 +102,25 @@ std::map<std::string, int64_t> ToShape(PyObject* dict) {
   return shape;
 }
 
+std::optional<client::Device> ToDevice(PyObject* tuple_or_none) {
+  if (tuple_or_none == Py_None) return std::nullopt;
+  uint8_t backend = 0, ordinal = 0;
+  Parse(tuple_or_none, "bb", &backend, &ordinal);
+  return client::Device{static_cast<client::Backend>(backend), ordinal};
+}
+
 client::Problem ToProblem(PyObject* tuple) {
   PyObject *name, *shape, *dtype, *options, *device;
   int alignment = 0, deterministic = 0;
   Parse(tuple, "UO!UO!Oip", &name, &PyDict_Type, &shape, &dtype, &PyDict_Type, &options, &device,
         &alignment, &deterministic);
-  client::Problem problem{.template_name = ToText(name),
-                          .shape = ToShape(shape),
-                          .dtype = ToText(dtype),
-                          .options = ToSettings(options),
-                          .alignment = static_cast<uint32_t>(alignment),
-                          .deterministic = deterministic != 0};
-  if (device != Py_None) {
-    uint8_t backend = 0, ordinal = 0;
-    Parse(device, "bb", &backend, &ordinal);
-    problem.device = {static_cast<client::Backend>(backend), ordinal};
-  }
-  return problem;
+  return {.template_name = ToText(name),
+          .shape = ToShape(shape),
+          .dtype = ToText(dtype),
+          .options = ToSettings(options),
+          .device = ToDevice(device),
+          .alignment = static_cast<uint32_t>(alignment),
+          .deterministic = deterministic != 0};
 }
 
 client::Argument ToScalar(PyObject* number, const client::Parameter& parameter) {

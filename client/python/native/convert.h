@@ -19,6 +19,7 @@ client::DType ToDType(PyObject* name);
 client::Dims ToDims(PyObject* tuple);
 client::Settings ToSettings(PyObject* dict);
 std::map<std::string, int64_t> ToShape(PyObject* dict);
+std::optional<client::Device> ToDevice(PyObject* tuple_or_none);
 client::Problem ToProblem(PyObject* tuple);
 
 // A number for a scalar parameter.

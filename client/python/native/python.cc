@@ -51,10 +51,8 @@ ReleasedGil::~ReleasedGil() {
 bool Interrupted() {
   // Only the main thread runs signal handlers, and another may not get the GIL back during exit.
   if (gettid() != getpid()) return false;
-  const PyGILState_STATE gil = PyGILState_Ensure();
-  const bool raised = PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
-  PyGILState_Release(gil);
-  return raised;
+  const HeldGil gil;
+  return PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
 }
 
 void TranslateException() {

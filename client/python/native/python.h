@@ -89,6 +89,17 @@ class ReleasedGil {
   PyThreadState* thread_;
 };
 
+// Takes it back for a while, on a thread that has released it.
+class HeldGil {
+ public:
+  HeldGil() : state_(PyGILState_Ensure()) {}
+  HeldGil(const HeldGil&) = delete;
+  ~HeldGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
 template <class Function>
 auto WithoutGil(const Function& function) {
   const ReleasedGil released;

@@ -12,6 +12,7 @@ from warptune._kernel import Kernel
 from warptune._open import configure, kernel
 from warptune._tuning import best_kernels, lookup, tune, tuning
 from warptune._types import Choice, Error, InvalidInput, Parameter, Tuned, Unavailable
+from warptune.functions.autotune import autotune
 from warptune.ops.attention import attention
 from warptune.ops.fused import Fused, fused
 from warptune.ops.rows import layernorm, reduce, rmsnorm, softmax, transpose
@@ -26,6 +27,7 @@ __all__ = [
     "Tuned",
     "Unavailable",
     "attention",
+    "autotune",
     "best_kernels",
     "configure",
     "fused",

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from warptune import _native, _program
 from warptune._types import InvalidInput, Value
@@ -13,6 +14,8 @@ from warptune._types import InvalidInput, Value
 _BACKENDS = ("cpu", "cuda", "hip")
 
 _default: dict[None, _native.Client] = {}  # A dict, for its atomic setdefault().
+_settings: dict[str, bool | None] = {"lookup_only": None}
+_kept_answers: WeakKeyDictionary[object, dict[Any, Any]] = WeakKeyDictionary()
 
 
 def connect(address: str = "", snapshot: str = "", deadline_s: float = 10) -> _native.Client:
@@ -27,12 +30,28 @@ def has_default_client() -> bool:
     return bool(_default)
 
 
-def set_default_client(client: _native.Client) -> None:
+def set_default_client(client: _native.Client, *, lookup_only: bool | None) -> None:
     _default[None] = client
+    _settings["lookup_only"] = lookup_only
+    for answers in list(_kept_answers.values()):
+        answers.clear()
+
+
+def is_lookup_only() -> bool:
+    """Whether the calls of tuned functions are to take what is known, and never search."""
+    chosen = _settings["lookup_only"]
+    if chosen is None:
+        chosen = os.environ.get("WARPTUNE_LOOKUP_ONLY", "").lower() not in ("", "0", "false", "no")
+    return chosen or default_client().is_pinned()
+
+
+def answers_of(owner: object) -> dict[Any, Any]:
+    """A dict for what the client has answered, which is emptied when the client is replaced."""
+    return _kept_answers.setdefault(owner, {})
 
 
 def save_snapshot(path: str | os.PathLike[str]) -> None:
-    """Pins every kernel that this process has used in a file, for `configure(snapshot=path)`."""
+    """Pins the kernels and functions that this process has used, for `configure(snapshot=path)`."""
     default_client().write_snapshot(os.fspath(path))
 
 

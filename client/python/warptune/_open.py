@@ -52,17 +52,23 @@ def configure(
     address: str | None = None,
     snapshot: str | os.PathLike[str] | None = None,
     deadline_s: float = 10,
+    lookup_only: bool | None = None,
 ) -> None:
     """Says where kernels come from. Those that are already open keep their source.
 
     With an `address` it is that daemon, and with a `snapshot` that file and no daemon. By default
     they are $WARPTUNE_ADDRESS and $WARPTUNE_SNAPSHOT; without either, the user's own daemon starts
     on demand. `deadline_s` bounds the wait for a daemon that does not answer.
+
+    With `lookup_only`, or else $WARPTUNE_LOOKUP_ONLY, a tuned function's calls never search.
     """
     if not deadline_s > 0:
         raise InvalidInput(f"deadline_s must be positive, not {deadline_s}")
-    set_default_client(connect(address or "", os.fspath(snapshot or ""), deadline_s))
-    _settings.update(address=address, snapshot=snapshot, deadline_s=deadline_s)
+    client = connect(address or "", os.fspath(snapshot or ""), deadline_s)
+    set_default_client(client, lookup_only=lookup_only)
+    _settings.update(
+        address=address, snapshot=snapshot, deadline_s=deadline_s, lookup_only=lookup_only
+    )
     _opened.clear()
 
 

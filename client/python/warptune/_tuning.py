@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from warptune import _native
 from warptune._client import default_client, parse_device, spell_dtype, spell_options
 from warptune._types import Choice, InvalidInput, Template, Tuned, Value
+from warptune.functions import turns
 
 
 class Search(NamedTuple):
@@ -30,6 +31,10 @@ class Search(NamedTuple):
             if (limit := getattr(self, name)) is not None and not 0 < limit < math.inf:
                 raise InvalidInput(f"{name} must be a positive number, not {limit}")
         return self.budget or 0, self.time_s or 0, self.timeout_s or 0
+
+    def message(self) -> dict[str, Any]:
+        budget, time_s, timeout_s = self.limits()
+        return {**self._asdict(), "budget": budget, "time_s": time_s, "timeout_s": timeout_s}
 
     def is_needed(self, client: _native.Client, problem: tuple[Any, ...]) -> bool:
         budget, time_s, _ = self.limits()
@@ -121,7 +126,7 @@ _lock = threading.Lock()
 
 def _tune_once(problem: tuple[Any, ...]) -> None:
     block = _innermost.get()
-    if block is None or problem in block.seen:
+    if block is None or problem in block.seen or turns.is_mine():
         return
     if not block.only_new or block.search.is_needed(block.client, problem):
         block.results.append(block.search.run(block.client, problem))

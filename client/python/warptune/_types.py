@@ -33,10 +33,10 @@ class Choice:
 
     match: Literal["exact", "nearest", "sibling", "default", "reference"]
     kernel: str
-    config: dict[str, Value]
+    config: dict[str, Any]
     verified: bool  # checked against the reference on this very problem
     time_us: float  # 0 if it was not measured on this problem
-    evidence: Literal["none", "problem", "class", "vouched", "reference"]  # a call never has none
+    evidence: Literal["none", "problem", "class", "vouched", "reference"]  # a launch never has none
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,78 @@
+"""Whole requests to the service, as dicts that follow the JSON form of its messages."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from warptune._client import default_client
+from warptune._types import Choice, Tuned, Value
+
+Message: TypeAlias = dict[str, Any]
+Device: TypeAlias = tuple[int, int] | None  # as parse_device() gives it
+
+_KINDS: dict[str, type] = {
+    "bool_value": bool,
+    "int_value": int,
+    "float_value": float,
+    "string_value": str,
+}
+
+
+def to_value(value: Value) -> Message:
+    return next({field: value} for field, kind in _KINDS.items() if isinstance(value, kind))
+
+
+def to_values(settings: Mapping[str, Value]) -> Message:
+    return {name: to_value(value) for name, value in settings.items()}
+
+
+def from_values(values: Message) -> dict[str, Value]:
+    return {
+        name: _KINDS[field](held)
+        for name, value in sorted(values.items())
+        for field, held in value.items()
+    }
+
+
+def failure(kind: str, message: str) -> Message:
+    """As a part of what is told. It is stored and shared, so it must show none of a user's data."""
+    return {"failure": {"kind": kind.upper(), "message": message}}
+
+
+def send_lookup(request: Message, device: Device) -> Choice:
+    answer = json.loads(default_client().send_lookup(json.dumps(request), device))
+    return Choice(
+        answer["match"].lower(),
+        answer["candidate"]["kernel"],
+        from_values(answer["candidate"]["config"]),
+        answer["verified"],
+        answer["time_us"],
+        answer["evidence"]["kind"].lower(),
+    )
+
+
+def send_tune(request: Message, device: Device, respond: Callable[[Message], Message]) -> Message:
+    """Gives the job once it has ended. What `respond` raises cancels it, and is raised again."""
+    job: Message = json.loads(
+        default_client().send_tune(
+            json.dumps(request), device, lambda ask: json.dumps(respond(json.loads(ask)))
+        )
+    )
+    return job
+
+
+def tuned_of(job: Message) -> Tuned:
+    result, progress = job["result"], job.get("progress", {})
+    return Tuned(
+        "exact",
+        result["candidate"]["kernel"],
+        from_values(result["candidate"]["config"]),
+        not result["unverified"],
+        result["timing"]["median_us"],
+        "none" if result["unverified"] else "problem",
+        result["default_time_us"],
+        progress.get("evaluated", 0),
+        progress.get("failures", {}),
+    )

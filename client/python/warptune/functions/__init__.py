@@ -1,0 +1,1 @@
+"""Tuning code that runs in the caller's own process."""
