@@ -1,0 +1,116 @@
+"""A call's real arguments, in a file that the daemon's workers read."""
+
+from __future__ import annotations
+
+import base64
+import ctypes
+import os
+import secrets
+import sys
+import tempfile
+from typing import Any, BinaryIO
+
+from warptune._messages import Message
+from warptune._types import Tensor
+
+_TOKEN_BYTES = 16
+
+
+class Unreadable(TypeError):
+    """An array whose elements cannot be brought to the host."""
+
+
+def host_bytes(array: Tensor) -> memoryview:
+    """Its elements in row-major order, as this host spells them. It waits for the device."""
+    torch, cupy = sys.modules.get("torch"), sys.modules.get("cupy")
+    if isinstance(array, bytes | bytearray | memoryview):
+        return memoryview(array).cast("B")
+    if torch is not None and isinstance(array, torch.Tensor):
+        dense = array.detach().resolve_conj().resolve_neg().contiguous().cpu()
+        if dense._is_zerotensor() or not dense.numel():
+            return memoryview(bytes(dense.nbytes))
+        memory: Any = (ctypes.c_ubyte * dense.nbytes).from_address(dense.data_ptr())
+        memory.owner = dense
+        return memoryview(memory).cast("B")
+
+    import numpy
+
+    if cupy is not None and isinstance(array, cupy.ndarray):
+        array = array.get()
+    elif not hasattr(array, "__array__"):
+        try:
+            array = numpy.from_dlpack(array)
+        except (AttributeError, BufferError, RuntimeError, TypeError) as error:
+            raise Unreadable(
+                f"warptune cannot copy a {type(array).__name__} to the host"
+            ) from error
+    array = numpy.asarray(array)
+    if array.dtype.hasobject:
+        raise Unreadable("an array of Python objects has no elements that a kernel could read")
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    return numpy.ascontiguousarray(array).reshape(-1).view(numpy.uint8).data
+
+
+def _nameless_file() -> BinaryIO:
+    if hasattr(os, "memfd_create"):  # Some builds of Python lack it.
+        return open(os.memfd_create("warptune-capture"), "r+b")
+    return tempfile.TemporaryFile()
+
+
+class Capture:
+    """A context manager. The file has no name, so it is gone even if the process is killed.
+
+    Only a process of the same user, on the same host, can open it.
+    """
+
+    def __init__(self) -> None:
+        self._token = secrets.token_bytes(_TOKEN_BYTES)
+        self._buffers: list[Message] = []
+        self._file = _nameless_file()
+        os.fchmod(self._file.fileno(), 0o600)
+        self.append(self._token)
+
+    def __enter__(self) -> Capture:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._file:
+            self._file.truncate(0)  # A worker or a forked child may still have it open.
+
+    def append(self, array: Tensor) -> int:
+        """Copies an array of NumPy, PyTorch, CuPy or JAX, or bytes. Gives their offset."""
+        elements = host_bytes(array)
+        offset = self._file.seek(0, os.SEEK_END)
+        self._file.write(elements)
+        self._file.flush()
+        return offset
+
+    def reserve(self, size: int) -> int:
+        """Makes room for so many bytes, which start as zeros. Gives their offset."""
+        offset = self._file.seek(0, os.SEEK_END)
+        self._file.truncate(offset + size)
+        return offset
+
+    def read(self, offset: int, size: int) -> bytearray:
+        """The bytes that are there now, such as the outputs that a worker has left."""
+        data = bytearray(size)
+        done = 0
+        while done < size:
+            count = os.preadv(self._file.fileno(), [memoryview(data)[done:]], offset + done)
+            if not count:
+                raise EOFError("the capture ends before those bytes")
+            done += count
+        return data
+
+    def add(self, name: str, **fields: float | bool | None) -> None:
+        """Lists a buffer, with those fields of `Capture.Buffer` that are not None."""
+        given = {key: value for key, value in fields.items() if value is not None}
+        self._buffers.append({"name": name, **given})
+
+    def message(self) -> Message:
+        return {
+            "path": f"/proc/{os.readlink('/proc/self')}/fd/{self._file.fileno()}",
+            "token": base64.b64encode(self._token).decode(),
+            "buffers": self._buffers,
+        }
