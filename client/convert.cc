@@ -11,8 +11,9 @@ namespace warptune::client {
 namespace {
 
 // In the order of DType.
-constexpr std::string_view kDTypeNames[] = {"f64", "f32", "f16", "bf16", "f8e4m3", "f8e5m2",
-                                            "i8",  "u8",  "i32", "u32",  "i64",    "u64"};
+constexpr std::string_view kDTypeNames[] = {"f64",    "f32", "f16", "bf16", "f8e4m3",
+                                            "f8e5m2", "i8",  "u8",  "i32",  "u32",
+                                            "i64",    "u64", "i16", "u16",  "bool"};
 
 Error::Code PublicCode(warptune::Error::Code code) {
   using enum warptune::Error::Code;

@@ -23,12 +23,14 @@ constexpr DType kDTypes[] = {
     {"i8", 1, kSigned, 0, 0},         {"u8", 1, kUnsigned, 0, 0},
     {"i32", 4, kSigned, 0, 0},        {"u32", 4, kUnsigned, 0, 0},
     {"i64", 8, kSigned, 0, 0},        {"u64", 8, kUnsigned, 0, 0},
+    {"i16", 2, kSigned, 0, 0},        {"u16", 2, kUnsigned, 0, 0},
+    {"bool", 1, kBool, 0, 0},
 };
 
 constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
     {"float", "f32"}, {"single", "f32"},  {"half", "f16"},        {"double", "f64"},
     {"f8", "f8e4m3"}, {"e4m3", "f8e4m3"}, {"f8e4m3fn", "f8e4m3"}, {"e5m2", "f8e5m2"},
-    {"int", "i32"},   {"long", "i64"},
+    {"int", "i32"},   {"long", "i64"},    {"short", "i16"},
 };
 
 constexpr std::pair<std::string_view, std::string_view> kPrefixes[] = {
@@ -106,7 +108,7 @@ double DType::Load(const std::byte* element) const {
   uint64_t bits = 0;
   CopyElement(&bits, element, bytes);
   const int unused = 64 - 8 * bytes;
-  if (type_class == kUnsigned) return static_cast<double>(bits);
+  if (type_class == kUnsigned || type_class == kBool) return static_cast<double>(bits);
   if (type_class == kSigned) {
     return static_cast<double>(static_cast<int64_t>(bits << unused) >> unused);
   }
@@ -117,7 +119,9 @@ double DType::Load(const std::byte* element) const {
 
 void DType::Store(double value, std::byte* element) const {
   uint64_t bits = 0;
-  if (!is_float()) {
+  if (type_class == kBool) {
+    bits = value != 0;
+  } else if (!is_float()) {
     bits = std::llrint(value);
   } else if (bytes == 8) {
     bits = std::bit_cast<uint64_t>(value);
@@ -135,7 +139,7 @@ void DType::Store(const Value& value, std::byte* element) const {
     return;
   }
   const __int128_t integer = value.AsInteger();
-  const __int128_t count = __int128_t{1} << (8 * bytes);
+  const __int128_t count = __int128_t{1} << value_bits();
   const __int128_t lowest = type_class == kSigned ? -count / 2 : 0;
   if (integer < lowest || integer >= lowest + count) {
     throw InvalidInput("overflow: {} does not fit in {}", value.Repr(), name);

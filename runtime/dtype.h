@@ -8,15 +8,16 @@
 
 namespace warptune {
 
-// An element type. Its name is also its name in kernels, under `wt::`.
+// An element type. Its name is also its name in kernels, under `wt::` unless it is `bool`.
 struct DType {
   std::string_view name;
   int bytes;
-  enum class Class { kFloat, kSigned, kUnsigned } type_class;
+  enum class Class { kFloat, kSigned, kUnsigned, kBool } type_class;
   int exponent_bits;
   double relative_tolerance;  // the default, for verification
 
   bool is_float() const { return type_class == Class::kFloat; }
+  int value_bits() const { return type_class == Class::kBool ? 1 : 8 * bytes; }
 
   double Load(const std::byte* element) const;
 

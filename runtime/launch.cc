@@ -1,6 +1,7 @@
 #include "runtime/launch.h"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "runtime/fork.h"
@@ -82,8 +83,10 @@ BoundPlan::BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& p
   for (int index = 0; index < plan.arguments_size(); ++index) {
     const v1::Argument& argument = plan.arguments(index);
     const bool is_map = argument.kind() == v1::Argument::TENSOR_MAP;
-    slots.push_back(is_map ? kMaxArguments + maps_.size() : index);
-    if (argument.absent()) {
+    slots.push_back(is_map ? kFirstMapSlot + maps_.size() : index);
+    if (argument.kind() == v1::Argument::STRUCT) {
+      slots.back() = AddStruct(plan, argument);
+    } else if (argument.absent()) {
       if (is_map) maps_.emplace_back();
     } else if (is_map) {
       const auto buffer = static_cast<int>(argument.tensor_map().buffer());
@@ -103,6 +106,8 @@ BoundPlan::BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& p
       if (value != nullptr) words_[index] = ToWord(GetDType(argument.dtype()), *value);
     } else if (argument.constant()) {
       constants_.push_back({index, VariableFor(argument, scope, module)});
+    } else if (argument.zeroed()) {
+      zeroed_outputs_.push_back({index, BufferRuns::Of(BufferLayout::Of(argument, scope))});
     }
   }
 
@@ -127,6 +132,25 @@ BoundPlan::BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& p
   }
 }
 
+uint32_t BoundPlan::AddStruct(const v1::LaunchPlan& plan, const v1::Argument& argument) {
+  const uint32_t start = struct_bytes_, bytes = argument.structure().bytes();
+  if (bytes == 0) throw InvalidInput("'{}' has no size", argument.name());
+  if (bytes > kMaxStructBytes - start) {
+    throw KernelError(v1::Failure::LAUNCH_ERROR,
+                      fmt::format("a kernel takes at most {} bytes of structs", kMaxStructBytes));
+  }
+  struct_bytes_ += bytes;
+  for (const v1::Argument::Struct::Member& member : argument.structure().members()) {
+    const bool exists = std::cmp_less(member.argument(), plan.arguments_size());
+    const uint32_t size = exists ? WordBytes(plan.arguments(member.argument())) : 0;
+    if (!exists || uint64_t{member.offset_bytes()} + size > bytes) {
+      throw InvalidInput("'{}' has a member that is not inside it", argument.name());
+    }
+    struct_members_.push_back({member.argument(), start + member.offset_bytes(), size});
+  }
+  return kFirstStructSlot + start;
+}
+
 void BoundPlan::Enqueue(std::span<uint64_t> words, std::byte* workspace,
                         const WorkQueue& queue) const {
   for (const Workspace& part : workspaces_) {
@@ -134,6 +158,17 @@ void BoundPlan::Enqueue(std::span<uint64_t> words, std::byte* workspace,
     executor_.Fill(AsAddress(words[part.argument]), 0, part.zeroed_bytes, queue);
   }
   for (const View& view : views_) words[view.argument] = words[view.buffer] + view.offset_bytes;
+  for (const ZeroedOutput& output : zeroed_outputs_) {
+    output.runs.starts.ForEachElement([&](int64_t offset) {
+      executor_.Fill(AsAddress(words[output.argument] + offset), 0, output.runs.bytes, queue);
+    });
+  }
+  // Whoever takes an argument copies it, so it need not be aligned here.
+  std::array<std::byte, kMaxStructBytes> structs;
+  std::fill_n(structs.begin(), struct_bytes_, std::byte{0});
+  for (const auto& [argument, offset, bytes] : struct_members_) {
+    std::memcpy(&structs[offset], &words[argument], bytes);
+  }
   std::array<TensorMap, kMaxTensorMaps> maps;
   for (size_t i = 0; i < maps_.size(); ++i) {
     maps[i] = {};
@@ -150,8 +185,9 @@ void BoundPlan::Enqueue(std::span<uint64_t> words, std::byte* workspace,
     std::array<void*, kMaxArguments> arguments;
     void** next = arguments.data();
     for (const uint32_t slot : step.slots) {
-      *next++ =
-          slot < kMaxArguments ? static_cast<void*>(&words[slot]) : &maps[slot - kMaxArguments];
+      *next++ = slot < kFirstMapSlot      ? static_cast<void*>(&words[slot])
+                : slot < kFirstStructSlot ? static_cast<void*>(&maps[slot - kFirstMapSlot])
+                                          : &structs[slot - kFirstStructSlot];
     }
     executor_.Enqueue(step.function, step.geometry, arguments.data(), queue);
   }

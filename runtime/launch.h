@@ -26,6 +26,7 @@ class BoundPlan {
  public:
   static constexpr uint32_t kMaxArguments = 512;  // 4 KiB, which every GPU takes
   static constexpr uint32_t kMaxTensorMaps = 32;
+  static constexpr uint32_t kMaxStructBytes = 4096;  // of all a plan's structs together
 
   // Throws InvalidInput if a guard fails, and a KernelError if the device cannot take the launch.
   BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& plan, const Scope& scope,
@@ -53,6 +54,13 @@ class BoundPlan {
     int argument, buffer;
     uint64_t offset_bytes;
   };
+  struct ZeroedOutput {
+    int argument;
+    BufferRuns runs;
+  };
+  struct StructMember {
+    uint32_t argument, offset, bytes;  // the offset is from the start of the first struct
+  };
   struct Map {
     int buffer = -1;  // none if the map is absent
     TensorMapLayout layout = {};
@@ -64,14 +72,22 @@ class BoundPlan {
   struct BoundStep {
     void* function;
     Geometry geometry;
-    std::vector<uint32_t> slots;  // a word's index, or kMaxArguments plus a map's
+    std::vector<uint32_t> slots;  // a word's index, or one of the below plus a place
   };
+  static constexpr uint32_t kFirstMapSlot = kMaxArguments;
+  static constexpr uint32_t kFirstStructSlot = kFirstMapSlot + kMaxTensorMaps;
+
+  // Returns its slot.
+  uint32_t AddStruct(const v1::LaunchPlan& plan, const v1::Argument& argument);
 
   Executor& executor_;
   std::vector<uint64_t> words_;
   int64_t workspace_bytes_ = 0;
   std::vector<Workspace> workspaces_;
   std::vector<View> views_;
+  std::vector<ZeroedOutput> zeroed_outputs_;
+  std::vector<StructMember> struct_members_;
+  uint32_t struct_bytes_ = 0;
   std::vector<Map> maps_;
   std::vector<ConstantBuffer> constants_;
   std::vector<BoundStep> steps_;

@@ -1,6 +1,7 @@
 #include "runtime/layout.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "runtime/backend.h"
 
@@ -66,6 +67,28 @@ BufferLayout BufferLayout::Of(const v1::Argument& argument, const Scope& scope) 
   return layout;
 }
 
+BufferRuns BufferRuns::Of(BufferLayout layout) {
+  if (layout.bytes == 0) return {{layout.dtype, {0}, {1}, 0}, 0};
+  std::vector<std::pair<int64_t, int64_t>> axes;  // stride, size
+  for (size_t axis = 0; axis < layout.dims.size(); ++axis) {
+    if (layout.dims[axis] > 1 && layout.strides[axis] > 0) {
+      axes.emplace_back(layout.strides[axis], layout.dims[axis]);
+    }
+  }
+  std::ranges::sort(axes, std::greater());
+
+  int64_t run = 1;
+  for (; !axes.empty() && axes.back().first == run; axes.pop_back()) run *= axes.back().second;
+  layout.strides.clear();
+  layout.dims.clear();
+  for (const auto& [stride, size] : axes) {
+    layout.strides.push_back(stride);
+    layout.dims.push_back(size);
+  }
+  const int64_t bytes = run * layout.dtype->bytes;
+  return {std::move(layout), bytes};
+}
+
 bool IsCallerBuffer(const v1::Argument& argument) {
   const auto kind = argument.kind();
   return !argument.absent() &&
@@ -74,6 +97,10 @@ bool IsCallerBuffer(const v1::Argument& argument) {
 
 bool IsCallerScalar(const v1::Argument& argument) {
   return !argument.absent() && argument.kind() == v1::Argument::SCALAR && !argument.has_value();
+}
+
+uint32_t WordBytes(const v1::Argument& argument) {
+  return argument.kind() == v1::Argument::SCALAR ? GetDType(argument.dtype()).bytes : sizeof(void*);
 }
 
 std::optional<Geometry> GeometryOf(const v1::Step& step, const Scope& scope) {

@@ -38,11 +38,22 @@ struct BufferLayout {
   }
 };
 
+// A buffer as stretches of elements with no gap inside them. A dense buffer has one.
+struct BufferRuns {
+  BufferLayout starts;  // each of its elements is the first of a run
+  int64_t bytes;        // of each run
+
+  static BufferRuns Of(BufferLayout layout);
+};
+
 // Whether it is a buffer that the caller passes.
 bool IsCallerBuffer(const v1::Argument& argument);
 
 // Whether it is a scalar that the caller passes.
 bool IsCallerScalar(const v1::Argument& argument);
+
+// How many bytes a kernel gets for a scalar, or for a buffer's address.
+uint32_t WordBytes(const v1::Argument& argument);
 
 // The evaluated sizes of a step; nothing if it is skipped, or its grid is empty.
 std::optional<Geometry> GeometryOf(const v1::Step& step, const Scope& scope);

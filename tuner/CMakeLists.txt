@@ -1,6 +1,6 @@
 # One library for each subfolder, each using only those above it.
 warptune_library(manifest
-  SOURCES manifest/*.cc
+  SOURCES manifest/*.cc manifest/source/*.cc
   USES warptune_runtime warptune_templates tomlplusplus::tomlplusplus)
 
 # The search's numerics see no protobuf, and are optimised in every build.

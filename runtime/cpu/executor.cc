@@ -10,12 +10,13 @@
 #include "base/files.h"
 #include "runtime/cpu/device.h"
 #include "runtime/cpu/info.h"
+#include "runtime/entry.h"
 #include "runtime/fork.h"
 
 namespace warptune {
 namespace {
 
-// Mirrors BlockRange in templates/include/warptune/cpu_dialect.cuh.
+// Mirrors BlockRange in templates/include/warptune/cpu_launch.cuh.
 struct BlockRange {
   Dim3 grid, block;
   uint64_t first, last;
@@ -48,7 +49,7 @@ class CpuModule final : public Module {
   ~CpuModule() override { dlclose(handle_); }
 
   void* Prepare(const std::string& entry, const Geometry& /*geometry*/) override {
-    void* function = dlsym(handle_, ("wt_blocks_" + entry).c_str());
+    void* function = dlsym(handle_, ("wt_blocks_" + EntryLabel(entry)).c_str());
     if (function == nullptr) throw KernelError(v1::Failure::LAUNCH_ERROR, "no entry " + entry);
     return function;
   }

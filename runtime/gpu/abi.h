@@ -129,6 +129,7 @@ struct alignas(8) HipProperties {
   X(kClusterDimension, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                 \
   X(kOverlapsPrevious, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6) \
   X(kMapUint8, CU_TENSOR_MAP_DATA_TYPE_UINT8, 0)                                 \
+  X(kMapUint16, CU_TENSOR_MAP_DATA_TYPE_UINT16, 1)                               \
   X(kMapUint32, CU_TENSOR_MAP_DATA_TYPE_UINT32, 2)                               \
   X(kMapUint64, CU_TENSOR_MAP_DATA_TYPE_UINT64, 4)                               \
   X(kMapFloat16, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 6)                             \

@@ -1,23 +1,11 @@
 #include "runtime/gpu/executor.h"
 
 #include <algorithm>
-#include <set>
 
-#include "base/text.h"
+#include "runtime/entry.h"
 
 namespace warptune {
 namespace {
-
-// The C++ symbols in a binary or in PTX.
-std::set<std::string> MangledNames(std::string_view code) {
-  std::set<std::string> names;
-  for (size_t at = 0; (at = code.find("_Z", at)) != std::string_view::npos;) {
-    const std::string_view rest = code.substr(at);
-    at +=
-        names.emplace(rest.begin(), std::ranges::find_if_not(rest, IsWordCharacter)).first->size();
-  }
-  return names;
-}
 
 void RequireCuda(const GpuDriver& driver, const char* feature) {
   if (!driver.is_cuda()) {
@@ -56,10 +44,7 @@ class ExtendedLaunch {
 class GpuModule final : public Module {
  public:
   GpuModule(const GpuDriver& driver, uint32_t units, const std::string& code)
-      : driver_(driver),
-        units_(units),
-        module_(nullptr, driver.module_unload),
-        mangled_(MangledNames(code)) {
+      : driver_(driver), units_(units), module_(nullptr, driver.module_unload), symbols_(code) {
     gpu::Handle module = nullptr;
     driver_.Check(driver_.module_load(&module, code.c_str()));
     module_.reset(module);
@@ -67,13 +52,10 @@ class GpuModule final : public Module {
 
   void* Prepare(const std::string& entry, const Geometry& geometry) override {
     gpu::Handle function = nullptr;
-    // Without extern "C", the symbol goes on with the parameters' types. The build has proved that
-    // there is no overload. That name is tried first, since ROCm 7 keeps the error of a failed call
-    // for the application to find.
-    const std::string prefix = fmt::format("_Z{}{}", entry.size(), entry);
-    const auto symbol = mangled_.lower_bound(prefix);
-    if (symbol == mangled_.end() || !symbol->starts_with(prefix) ||
-        driver_.module_function(&function, module_.get(), symbol->c_str()) != 0) {
+    // The likelier name is tried first, since ROCm 7 keeps the error of a failed call for the
+    // application to find.
+    const std::string symbol = symbols_.Of(entry);
+    if (symbol == entry || driver_.module_function(&function, module_.get(), symbol.c_str()) != 0) {
       driver_.Check(driver_.module_function(&function, module_.get(), entry.c_str()));
     }
     if (driver_.is_cuda()) {
@@ -116,13 +98,14 @@ class GpuModule final : public Module {
   const GpuDriver& driver_;
   uint32_t units_;
   gpu::Owned module_;
-  std::set<std::string> mangled_;
+  EntrySymbols symbols_;
 };
 
 int MapDataType(const DType& dtype) {
   if (dtype.name == "f16") return gpu::kMapFloat16;
   if (dtype.name == "bf16") return gpu::kMapBfloat16;
   if (dtype.name == "f32") return gpu::kMapFloat32;
+  if (dtype.bytes == 2) return gpu::kMapUint16;
   return dtype.bytes == 1 ? gpu::kMapUint8 : dtype.bytes == 4 ? gpu::kMapUint32 : gpu::kMapUint64;
 }
 

@@ -6,6 +6,8 @@
 #include "tests/fuzz/target.h"
 #include "tuner/manifest/problem.h"
 #include "tuner/manifest/real_code.h"
+#include "tuner/manifest/source/device_code.h"
+#include "tuner/manifest/source/draft.h"
 #include "tuner/search/space.h"
 
 namespace warptune::fuzz {
@@ -69,6 +71,12 @@ void FuzzIncludes(std::string_view input) {
   if (files[0].starts_with("#include \"a.h\"\n")) {
     Require(snapshot.files.contains("a.h"), "an included file is in the snapshot");
   }
+  const auto lines = [](const Snapshot& sources) {
+    return std::ranges::count(sources.files.at("main.cu"), '\n');
+  };
+  const DeviceCode code(std::make_shared<const Snapshot>(snapshot), "");
+  Require(lines(*code.Sources(true)) == lines(snapshot), "removing host code moves no line");
+  Accepts([&] { ManifestDraft::Of(Scratch() / "main.cu", "", Scratch()); });
 }
 
 }  // namespace

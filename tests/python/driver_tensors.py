@@ -9,7 +9,7 @@ import numpy as np
 
 CUDA = 2
 _TENSOR_NAME, _API_NAME = b"dltensor_versioned", b"dlpack_exchange_api"  # Capsules only borrow.
-_CODES = {"i": 0, "u": 1, "f": 2}
+_CODES = {"i": 0, "u": 1, "f": 2, "b": 6}
 
 
 class DLTensor(ctypes.Structure):

@@ -1,15 +1,23 @@
 #include "tuner/build/planner.h"
 
+#include <algorithm>
+
 #include "base/digest.h"
 #include "runtime/backend.h"
 #include "runtime/layout.h"
 #include "tuner/build/preamble.h"
+#include "tuner/build/struct_layout.h"
+#include "tuner/manifest/source/device_code.h"
 
 namespace warptune {
 namespace {
 
 // Goes up when the flags that the compilers always get change.
 constexpr const char* kBuildVersion = "1";
+
+bool MakesAllDeviceCode(const std::string& flag) {
+  return flag == "-default-device" || flag == "--device-as-default-execution-space";
+}
 
 Recipe MakeRecipe(const v1::Device& device, Recipe recipe) {
   recipe.backend = device.backend();
@@ -52,9 +60,11 @@ class Planner {
 
     const std::string& backend = problem_.device().backend();
     Recipe recipe{.before = Preamble(problem_, kernel, space_, plan_, known_),
-                  .after = Postamble(GetBackend(backend), plan_),
-                  .sources = WithoutIdleUnrolls(kernel, known_)};
+                  .after = Postamble(GetBackend(backend), kernel, space_, plan_, known_)};
     if (kernel.flags.contains(backend)) recipe.flags = kernel.flags.at(backend);
+    const bool needs_qualifiers =
+        !GetBackend(backend).is_host && std::ranges::none_of(recipe.flags, MakesAllDeviceCode);
+    recipe.sources = SourcesToCompile(kernel, space_, known_, needs_qualifiers);
     recipe = MakeRecipe(problem_.device(), std::move(recipe));
     plan_.set_build_key(recipe.key);
     return {std::move(plan_), std::move(recipe)};
@@ -106,6 +116,13 @@ class Planner {
     argument.set_kind(spec.kind);
     argument.set_dtype(std::string(dtype.name));
     argument.set_absent(spec.when && !Fix(*spec.when).IsTrue());
+    if (spec.kind == v1::Argument::STRUCT) {
+      structs_.LayOut(spec, plan_, [&](const Formula& formula) {
+        Fix(formula);
+        return formula.EvaluateInteger(all_);
+      });
+      return;
+    }
     if (argument.absent()) return;
 
     if (spec.kind == v1::Argument::SCALAR) {
@@ -160,6 +177,7 @@ class Planner {
   Scope all_;    // every name, at this problem
   Scope known_;  // those that are the same for every launch of the plan
   v1::LaunchPlan plan_;
+  StructLayouts structs_;
 };
 
 Recipe HeaderRecipe(const v1::Device& device, const std::string& header) {

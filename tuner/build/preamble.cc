@@ -5,7 +5,10 @@
 
 #include "base/text.h"
 #include "runtime/dtype.h"
+#include "runtime/entry.h"
 #include "tuner/manifest/real_code.h"
+#include "tuner/manifest/source/device_code.h"
+#include "tuner/manifest/source/system_headers.h"
 
 namespace warptune {
 namespace {
@@ -51,9 +54,110 @@ std::string DefineParameter(const std::string& name, const Value::List& values,
   return text;
 }
 
+std::string TypeName(const std::string& dtype) { return dtype == "bool" ? dtype : "wt::" + dtype; }
+
 std::string ParameterType(const v1::Argument& argument) {
   if (argument.kind() == v1::Argument::TENSOR_MAP) return "wt::TensorMap";
-  return "wt::" + argument.dtype() + (argument.kind() == v1::Argument::SCALAR ? "" : "*");
+  if (argument.kind() == v1::Argument::STRUCT) {
+    return fmt::format("wt::Bytes<{}>", argument.structure().bytes());
+  }
+  return TypeName(argument.dtype()) + (argument.kind() == v1::Argument::SCALAR ? "" : "*");
+}
+
+// The prelude and the element types, less the names that the source declares for itself.
+std::string IncludePrelude(const OwnNames& own, const std::string& dtype,
+                           const v1::LaunchPlan& plan) {
+  std::string text;
+  for (const std::string& name : own.standard_types) {
+    text += fmt::format("#define {0} wt_hidden_{0}\n", name);
+  }
+  text += "#include <warptune/prelude.cuh>\n";
+  for (const auto* names : {&own.standard_types, &own.standard_macros}) {
+    for (const std::string& name : *names) text += fmt::format("#undef {}\n", name);
+  }
+  const auto alias = [&](const std::string& name, const std::string& element) {
+    if (own.globals.contains(name)) return;
+    text += fmt::format("#ifndef {0}\nusing {0} = {1};\n#endif\n", name, TypeName(element));
+  };
+  alias("T", dtype);
+  for (const v1::Argument& argument : plan.arguments()) {
+    if (argument.kind() != v1::Argument::STRUCT) alias("T_" + argument.name(), argument.dtype());
+  }
+  return text;
+}
+
+// Whether an entry passes the name to a template whose own parameter is called the same. A macro
+// would spoil that template, so it is defined after the source.
+bool IsDefinedLast(const Kernel& kernel, const std::string& name) {
+  return kernel.code->own_names().template_parameters.contains(name) &&
+         std::ranges::any_of(kernel.steps, [&](const StepSpec& step) {
+           return std::ranges::count(Split(step.entry, " <>(),+-*/%"), name) > 0;
+         });
+}
+
+// The parameters and derived names that come before the source, or those that come after it.
+std::string DefineConfig(const Kernel& kernel, const KernelSpace& space, const Scope& known,
+                         bool last) {
+  std::string text;
+  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
+    const std::string& name = kernel.parameters[i].name;
+    if (IsDefinedLast(kernel, name) != last) continue;
+    // `#pragma unroll` takes a constant, but expands no macro.
+    text += std::ranges::count(kernel.unroll_factors, name) > 0
+                ? fmt::format("constexpr int {} = {};\n", name, known.Find(name)->AsInteger())
+                : DefineParameter(name, space.values()[i], *known.Find(name));
+  }
+  for (const Derived& derived : kernel.derived) {
+    if (IsDefinedLast(kernel, derived.name) != last) continue;
+    const v1::Expr folded = Substitute(derived.formula.tree, known);
+    if (folded.op() != v1::Expr::CONSTANT) continue;
+    const Value value(folded.value());
+    if (value.is_number() || IsIdentifier(value.Text())) text += Define(derived.name, value);
+  }
+  return text;
+}
+
+// What the runtime finds the entry by; see runtime/entry.h.
+std::string ExportEntry(const Backend& backend, const std::string& entry) {
+  const std::string label = EntryLabel(entry);
+  const std::string check = fmt::format("WT_REQUIRE_ONE_FUNCTION({}, {})\n", label, entry);
+  if (!backend.is_host && label == entry) return check;
+  return check + fmt::format("WT_EXPORT_ENTRY({}, {})\n", label, entry);
+}
+
+// Removes the `#pragma unroll` of each unroll factor that is 0.
+void BlankIdleUnrolls(const Kernel& kernel, const Scope& known, Snapshot& sources) {
+  const auto is_idle = [&](std::string_view line) {
+    const std::vector<std::string> words = Split(line, " \t#()");
+    return Trim(line).starts_with('#') && words.size() >= 3 && words[0] == "pragma" &&
+           words[1] == "unroll" && std::ranges::count(kernel.unroll_factors, words[2]) > 0 &&
+           !known.Find(words[2])->IsTrue();
+  };
+  for (auto& [name, text] : sources.files) {
+    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
+      end = std::min(text.find('\n', start), text.size());
+      if (is_idle(text.substr(start, end - start)))
+        text.replace(start, end - start, end - start, ' ');
+    }
+  }
+}
+
+// CUB has template parameters called N and BLOCK_THREADS, as kernels have macros. So each such
+// header gets one of the same name in front of it, which sets the configuration aside meanwhile.
+void WrapLibraries(const DeviceCode& code, const std::string& definitions, Snapshot& sources) {
+  std::string before, after;
+  for (const std::string& line : Split(definitions, "\n")) {
+    const std::string name = Split(line, " ").at(1);
+    if (!line.starts_with("#define") || code.own_names().macros.contains(name)) continue;
+    before += fmt::format("#undef {}\n", name);
+    after += line + "\n";
+  }
+  for (const std::string& header : code.library_headers()) {
+    sources.builtin[header] = fmt::format(
+        "#ifdef WT_IN_LIBRARY\n{0}#else\n#define WT_IN_LIBRARY\n{1}{0}{2}#undef "
+        "WT_IN_LIBRARY\n#endif\n",
+        StandInFor(header).value_or(fmt::format("#include_next <{}>\n", header)), before, after);
+  }
 }
 
 }  // namespace
@@ -66,12 +170,9 @@ std::string Preamble(const Problem& problem, const Kernel& kernel, const KernelS
   }
   text += Define("WT_WARP_SIZE", Value(int64_t{problem.device().warp_size()}));
   text += Define("WT_ALIGNMENT", Value(int64_t{plan.alignment()}));
-  text +=
-      fmt::format("#include <warptune/prelude.cuh>\nusing T = wt::{};\n", problem.spec().dtype());
-
-  for (const v1::Argument& argument : plan.arguments()) {
-    text += fmt::format("using T_{} = wt::{};\n", argument.name(), argument.dtype());
-  }
+  if (!kernel.code->may_use_vector_types()) text += "#define WT_NO_VECTOR_TYPES\n";
+  if (!kernel.code->may_use_intrinsics()) text += "#define WT_NO_INTRINSICS\n";
+  text += IncludePrelude(kernel.code->own_names(), problem.spec().dtype(), plan);
   for (const DType& dtype : AllDTypes()) {
     text += Define("DTYPE_" + Upper(dtype.name), Value(dtype.name == problem.spec().dtype()));
   }
@@ -83,26 +184,15 @@ std::string Preamble(const Problem& problem, const Kernel& kernel, const KernelS
   }
   for (const std::string& name : kernel.specialize)
     text += Define("SHAPE_" + name, *known.Find(name));
-  for (size_t i = 0; i < kernel.parameters.size(); ++i) {
-    const std::string& name = kernel.parameters[i].name;
-    // `#pragma unroll` takes a constant, but expands no macro.
-    text += std::ranges::count(kernel.unroll_factors, name) > 0
-                ? fmt::format("constexpr int {} = {};\n", name, known.Find(name)->AsInteger())
-                : DefineParameter(name, space.values()[i], *known.Find(name));
-  }
-  for (const Derived& derived : kernel.derived) {
-    const v1::Expr folded = Substitute(derived.formula.tree, known);
-    if (folded.op() != v1::Expr::CONSTANT) continue;
-    const Value value(folded.value());
-    if (value.is_number() || IsIdentifier(value.Text())) text += Define(derived.name, value);
-  }
-  return text;
+  return text + DefineConfig(kernel, space, known, false);
 }
 
-std::string Postamble(const Backend& backend, const v1::LaunchPlan& plan) {
-  std::string text;
+std::string Postamble(const Backend& backend, const Kernel& kernel, const KernelSpace& space,
+                      const v1::LaunchPlan& plan, const Scope& known) {
+  std::string text = DefineConfig(kernel, space, known, true);
   std::set<std::string> exported;
   for (const v1::Step& step : plan.steps()) {
+    if (exported.insert(step.entry()).second) text += ExportEntry(backend, step.entry());
     std::vector<std::string> types;
     for (const uint32_t index : step.arguments()) {
       types.push_back(ParameterType(plan.arguments(static_cast<int>(index))));
@@ -111,9 +201,6 @@ std::string Postamble(const Backend& backend, const v1::LaunchPlan& plan) {
         "static_assert(wt::signature::kMatches<decltype({0}), void({1})>,\n"
         "              \"the manifest passes ({1}) to {0}, which takes something else\");\n",
         step.entry(), Join(types));
-    if (backend.is_host && exported.insert(step.entry()).second) {
-      text += fmt::format("WT_EXPORT_ENTRY({})\n", step.entry());
-    }
   }
   for (const v1::Argument& argument : plan.arguments()) {
     if (backend.is_host && argument.constant()) {
@@ -123,22 +210,14 @@ std::string Postamble(const Backend& backend, const v1::LaunchPlan& plan) {
   return text;
 }
 
-std::shared_ptr<const Snapshot> WithoutIdleUnrolls(const Kernel& kernel, const Scope& known) {
-  const auto is_idle = [&](std::string_view line) {
-    const std::vector<std::string> words = Split(line, " \t#()");
-    return Trim(line).starts_with('#') && words.size() >= 3 && words[0] == "pragma" &&
-           words[1] == "unroll" && std::ranges::count(kernel.unroll_factors, words[2]) > 0 &&
-           !known.Find(words[2])->IsTrue();
-  };
-  if (kernel.unroll_factors.empty()) return kernel.sources;
-  const auto sources = std::make_shared<Snapshot>(*kernel.sources);
-  for (auto& [name, text] : sources->files) {
-    for (size_t start = 0, end = 0; start < text.size(); start = end + 1) {
-      end = std::min(text.find('\n', start), text.size());
-      if (is_idle(text.substr(start, end - start)))
-        text.replace(start, end - start, end - start, ' ');
-    }
-  }
+std::shared_ptr<const Snapshot> SourcesToCompile(const Kernel& kernel, const KernelSpace& space,
+                                                 const Scope& known, bool needs_qualifiers) {
+  std::shared_ptr<const Snapshot> usual = kernel.code->Sources(needs_qualifiers);
+  const bool wraps = needs_qualifiers && !kernel.code->library_headers().empty();
+  if (kernel.unroll_factors.empty() && !wraps) return usual;
+  const auto sources = std::make_shared<Snapshot>(*usual);
+  BlankIdleUnrolls(kernel, known, *sources);
+  if (wraps) WrapLibraries(*kernel.code, DefineConfig(kernel, space, known, false), *sources);
   return sources;
 }
 

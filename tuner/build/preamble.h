@@ -12,11 +12,13 @@ namespace warptune {
 std::string Preamble(const Problem& problem, const Kernel& kernel, const KernelSpace& space,
                      const v1::LaunchPlan& plan, const Scope& known);
 
-// The text after it: a check of each entry's parameters, and on the CPU the launcher.
-std::string Postamble(const Backend& backend, const v1::LaunchPlan& plan);
+// The text after it: a check of each entry's parameters, and what lets the runtime find the entry.
+std::string Postamble(const Backend& backend, const Kernel& kernel, const KernelSpace& space,
+                      const v1::LaunchPlan& plan, const Scope& known);
 
-// The kernel's sources, less the `#pragma unroll` of each unroll factor that is 0. The digest
-// stays, since the preamble holds those values.
-std::shared_ptr<const Snapshot> WithoutIdleUnrolls(const Kernel& kernel, const Scope& known);
+// The sources as this configuration is compiled from them; see DeviceCode for `needs_qualifiers`.
+// The digest stays, since the preamble holds all else that they depend on.
+std::shared_ptr<const Snapshot> SourcesToCompile(const Kernel& kernel, const KernelSpace& space,
+                                                 const Scope& known, bool needs_qualifiers);
 
 }  // namespace warptune

@@ -26,8 +26,9 @@ v1::Expr ElementFormula(const Formula& formula, const Scope& scope) {
 
 Generator GeneratorOf(const GeneratorSpec& spec, const DType& dtype, const Scope& scope) {
   const bool spikes = spec.kind == Generator::SPIKES;
-  const double reach = spec.kind == Generator::UNIFORM || spikes ? 1 : 4;
-  const bool is_unsigned = dtype.type_class == DType::Class::kUnsigned;
+  const bool is_bool = dtype.type_class == DType::Class::kBool;
+  const double reach = spec.kind == Generator::UNIFORM || spikes || is_bool ? 1 : 4;
+  const bool is_unsigned = dtype.type_class == DType::Class::kUnsigned || is_bool;
   const bool from_zero = spec.kind == Generator::INDICES || spikes || is_unsigned;
   Generator generator;
   generator.set_kind(spec.kind);
@@ -40,8 +41,9 @@ Generator GeneratorOf(const GeneratorSpec& spec, const DType& dtype, const Scope
   }
   if (spec.value) *generator.mutable_value() = ElementFormula(*spec.value, scope);
   generator.set_count(
-      PositiveOr(spec.count, scope, spec.kind == Generator::BITS ? 8 * dtype.bytes : 1));
-  if (spec.kind == Generator::BITS && (dtype.is_float() || generator.count() > 8 * dtype.bytes)) {
+      PositiveOr(spec.count, scope, spec.kind == Generator::BITS ? dtype.value_bits() : 1));
+  if (spec.kind == Generator::BITS &&
+      (dtype.is_float() || generator.count() > dtype.value_bits())) {
     throw spec.where.Complain(
         fmt::format("{} holds no integer of {} bits", dtype.name, generator.count()));
   }
@@ -67,7 +69,7 @@ internal::BufferRule BufferRuleOf(const ArgumentSpec& spec, const DType& dtype,
   if (rule.inputs().empty()) {
     const GeneratorSpec usual{dtype.is_float() ? Generator::UNIFORM : Generator::INTEGERS};
     *rule.add_inputs() = GeneratorOf(usual, dtype, scope);
-    if (!dtype.is_float() && spec.kind != v1::Argument::OUT) {
+    if (!dtype.is_float() && dtype.value_bits() > 1 && spec.kind != v1::Argument::OUT) {
       *rule.mutable_wide_input() = GeneratorOf({Generator::BITS}, dtype, scope);
     }
   }

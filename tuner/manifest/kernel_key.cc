@@ -49,6 +49,10 @@ class KernelKeyBuilder : public KeyBuilder {
     AddNumber("of", argument.mapped_buffer);
     AddFormulas("box", argument.box);
     AddFormula("swizzle", argument.swizzle);
+    for (const uint32_t index : argument.members) AddNumber("member", index);
+    AddFormulas("offset", argument.offsets);
+    AddFormula("bytes", argument.bytes);
+    AddFormula("align", argument.align);
   }
 
   void AddDefault(const Kernel& kernel) {

@@ -15,17 +15,22 @@ struct ArgumentForm {
   std::string_view keys;  // besides name, kind and when
 };
 
+constexpr ArgumentForm kStructForm = {"struct", v1::Argument::STRUCT,
+                                      "members offsets bytes align"};
+
 constexpr ArgumentForm kTemplateForms[] = {
     {"in", v1::Argument::IN, "dtype type dims strides input constant"},
-    {"out", v1::Argument::OUT, "dtype type dims strides tolerance may_be_constant"},
+    {"out", v1::Argument::OUT, "dtype type dims strides tolerance may_be_constant zeroed"},
     {"inout", v1::Argument::INOUT, "dtype type dims strides input tolerance may_be_constant"},
     {"scalar", v1::Argument::SCALAR, "dtype type value example default"},
+    kStructForm,
 };
 
 constexpr ArgumentForm kKernelForms[] = {
     {"workspace", v1::Argument::WORKSPACE, "dtype type dims zeroed"},
     {"scalar", v1::Argument::SCALAR, "dtype type value"},
     {"tensor_map", v1::Argument::TENSOR_MAP, "of box swizzle"},
+    kStructForm,
 };
 
 v1::Argument::Kind ReadKind(const Field& table, std::span<const ArgumentForm> forms) {
@@ -100,7 +105,31 @@ std::optional<Formula> ReadElementType(const Field& table, const Vocabulary& nam
   }
 }
 
+void ReadStruct(const Field& table, const Vocabulary& names,
+                const std::vector<ArgumentSpec>& earlier, ArgumentSpec& argument) {
+  const Field members = table.Require("members");
+  const std::vector<std::string> choices = NamesOf(earlier);
+  for (const Field& item : members.Items()) {
+    if (earlier[argument.members.emplace_back(item.Choice(choices))].kind ==
+        v1::Argument::TENSOR_MAP) {
+      throw item.where().Complain("a struct cannot hold a tensor map");
+    }
+  }
+  if (argument.members.empty()) throw members.where().Complain("is empty");
+  argument.offsets = table.Formulas("offsets", names);
+  if (table.Find("offsets") && argument.offsets.size() != argument.members.size()) {
+    throw table.Require("offsets").where().Complain("expected an offset for each of the members");
+  }
+  argument.bytes = table.FindFormula("bytes", names);
+  argument.align = table.FindFormula("align", names);
+}
+
 }  // namespace
+
+bool IsStruct(const Field& table) {
+  const auto kind = table.Find("kind");
+  return kind && kind->is_string() && kind->String() == kStructForm.name;
+}
 
 void ReadArgument(const Field& table, ArgumentOwner owner, const Vocabulary& names,
                   std::vector<ArgumentSpec>& arguments) {
@@ -137,6 +166,8 @@ void ReadArgument(const Field& table, ArgumentOwner owner, const Vocabulary& nam
     if (rank == 0 || argument.box.size() != rank) {
       throw table.Require("box").where().Complain("expected a size for each of a buffer's dims");
     }
+  } else if (kind == v1::Argument::STRUCT) {
+    ReadStruct(table, names, arguments, argument);
   } else {
     table.Require("dims");
     if (!argument.strides.empty() && argument.strides.size() != argument.dims.size()) {

@@ -13,6 +13,9 @@ enum class ArgumentOwner { kTemplate, kKernel };
 void ReadArgument(const Field& table, ArgumentOwner owner, const Vocabulary& names,
                   std::vector<ArgumentSpec>& arguments);
 
+// Whether the table describes a struct.
+bool IsStruct(const Field& table);
+
 // The canonical names in a `dtypes` list.
 std::vector<std::string> ReadDTypes(const Field& table);
 

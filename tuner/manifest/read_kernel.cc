@@ -1,12 +1,13 @@
 #include "tuner/manifest/read_kernel.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "base/text.h"
 #include "runtime/backend.h"
 #include "tuner/manifest/read_argument.h"
 #include "tuner/manifest/real_code.h"
+#include "tuner/manifest/source/device_code.h"
+#include "tuner/manifest/source/entry_name.h"
 
 namespace warptune {
 namespace {
@@ -32,6 +33,21 @@ std::vector<std::string> ReadChoices(const Field& table, const std::string& key,
   return ReadStrings(table.Items(key));
 }
 
+// All of them in order, but that a struct takes the place of its members.
+std::vector<uint32_t> UsualArguments(const std::vector<ArgumentSpec>& arguments) {
+  // A struct comes after its members.
+  std::vector<std::optional<uint32_t>> outermost(arguments.size());
+  for (auto index = static_cast<uint32_t>(arguments.size()); index-- > 0;) {
+    if (!outermost[index]) outermost[index] = index;
+    for (const uint32_t member : arguments[index].members) outermost[member] = outermost[index];
+  }
+  std::vector<uint32_t> passed;
+  for (const std::optional<uint32_t>& index : outermost) {
+    if (std::ranges::count(passed, *index) == 0) passed.push_back(*index);
+  }
+  return passed;
+}
+
 StepSpec ReadStep(const Field& table, const Vocabulary& names,
                   const std::vector<ArgumentSpec>& arguments) {
   const auto read_dim3 = [&](const std::string& key) {
@@ -40,7 +56,9 @@ StepSpec ReadStep(const Field& table, const Vocabulary& names,
     return sizes;
   };
   table.Require("grid");
-  StepSpec step{.entry = table.Require("entry").Identifier(),
+  const Field entry = table.Require("entry");
+  const std::string written = entry.String();
+  StepSpec step{.entry = entry.where().Blame([&] { return ParseEntryName(written); }),
                 .grid = read_dim3("grid"),
                 .block = read_dim3("block"),
                 .cluster = read_dim3("cluster"),
@@ -54,10 +72,7 @@ StepSpec ReadStep(const Field& table, const Vocabulary& names,
       throw field->where().Complain("needs a grid and a cluster of one dimension");
     }
   }
-  if (!table.Find("arguments")) {
-    step.arguments.resize(arguments.size());
-    std::iota(step.arguments.begin(), step.arguments.end(), 0);
-  }
+  if (!table.Find("arguments")) step.arguments = UsualArguments(arguments);
   for (const Field& item : table.Items("arguments")) {
     step.arguments.push_back(item.Choice(NamesOf(arguments)));
   }
@@ -153,6 +168,15 @@ std::shared_ptr<const Snapshot> ReadSources(const Field& table, Template& owner)
   });
 }
 
+std::shared_ptr<const DeviceCode> DeviceCodeOf(const Kernel& kernel) {
+  std::vector<std::string> texts;  // by which the manifest can name things in the source
+  for (const StepSpec& step : kernel.steps) texts.push_back(step.entry);
+  for (const ParameterSpec& parameter : kernel.parameters) texts.push_back(parameter.values.text);
+  for (const Derived& derived : kernel.derived) texts.push_back(derived.formula.text);
+  for (const auto& [backend, flags] : kernel.flags) texts.push_back(Join(flags));
+  return std::make_shared<const DeviceCode>(kernel.sources, Join(texts));
+}
+
 }  // namespace
 
 std::vector<Derived> ReadDerived(const Field& table, Vocabulary& names) {
@@ -164,7 +188,8 @@ std::vector<Derived> ReadDerived(const Field& table, Vocabulary& names) {
   return all;
 }
 
-Kernel ReadKernel(const Field& table, KernelRole role, Vocabulary names, Template& owner) {
+Kernel ReadKernel(const Field& table, KernelRole role, Vocabulary names,
+                  const std::vector<Field>& structs, Template& owner) {
   const bool is_reference = role == KernelRole::kReference;
   table.AllowOnly(Split(
       fmt::format("{} {} step {}", kBuildKeys, kLaunchKeys, is_reference ? "" : kSearchKeys), " "));
@@ -189,10 +214,13 @@ Kernel ReadKernel(const Field& table, KernelRole role, Vocabulary names, Templat
   ReadDefaults(table, names, kernel.parameters);
   kernel.default_cost = ReadDefaultCost(table, names);
   kernel.constraints = table.Formulas("constraints", names);
-  for (const Field& argument : table.Items("argument")) {
-    ReadArgument(argument, ArgumentOwner::kKernel, names, kernel.arguments);
+  for (const std::vector<Field>& some : {structs, table.Items("argument")}) {
+    for (const Field& argument : some) {
+      ReadArgument(argument, ArgumentOwner::kKernel, names, kernel.arguments);
+    }
   }
   kernel.steps = ReadSteps(table, names, kernel.arguments);
+  kernel.code = DeviceCodeOf(kernel);
   kernel.key = KernelKey(owner, kernel);
   return kernel;
 }

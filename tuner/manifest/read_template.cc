@@ -7,6 +7,7 @@
 #include "tuner/manifest/read_argument.h"
 #include "tuner/manifest/read_kernel.h"
 #include "tuner/manifest/read_option.h"
+#include "tuner/manifest/source/draft.h"
 #include "tuner/manifest/template.h"
 #include "tuner/manifest/toml.h"
 
@@ -78,10 +79,11 @@ SearchSpec ReadSearch(const Field& table) {
   return search;
 }
 
-void ReadReference(const Field& root, size_t kernels, const Vocabulary& names, Template& result) {
+void ReadReference(const Field& root, size_t kernels, const Vocabulary& names,
+                   const std::vector<Field>& structs, Template& result) {
   const Field reference = root.Require("reference");
   if (!reference.is_string()) {
-    result.reference = ReadKernel(reference, KernelRole::kReference, names, result);
+    result.reference = ReadKernel(reference, KernelRole::kReference, names, structs, result);
     return;
   }
   reference.Choice({"default"});
@@ -128,8 +130,14 @@ Template ReadManifest(SourceFolder folder, const Field& root) {
   result.flops = root.FindFormula("flops", names);
   result.bytes = root.FindFormula("bytes", names);
   result.requirements = root.Formulas("requires", names);
+  // Callers see only a struct's members, so each kernel takes it as an argument of its own.
+  std::vector<Field> structs;
   for (const Field& table : root.Items("argument")) {
-    ReadArgument(table, ArgumentOwner::kTemplate, names, result.arguments);
+    if (IsStruct(table)) {
+      structs.push_back(table);
+    } else {
+      ReadArgument(table, ArgumentOwner::kTemplate, names, result.arguments);
+    }
   }
   if (std::ranges::none_of(result.arguments, [](const ArgumentSpec& argument) {
         return argument.kind == v1::Argument::OUT || argument.kind == v1::Argument::INOUT;
@@ -138,10 +146,10 @@ Template ReadManifest(SourceFolder folder, const Field& root) {
   }
 
   if (const auto search = root.Find("search")) result.search = ReadSearch(*search);
-  ReadReference(root, kernels.size(), names, result);
+  ReadReference(root, kernels.size(), names, structs, result);
   for (const Field& table : kernels) {
     table.where().Limit(result.kernels.size() + 1, kMaxKernels, "kernels");
-    Kernel kernel = ReadKernel(table, KernelRole::kCandidate, names, result);
+    Kernel kernel = ReadKernel(table, KernelRole::kCandidate, names, structs, result);
     if (std::ranges::count(result.kernels, kernel.name, &Kernel::name) > 0) {
       throw table.where().Complain(fmt::format("there are two kernels '{}'", kernel.name));
     }
@@ -162,6 +170,12 @@ Template LoadTemplate(const std::string& name) {
   std::error_code ignored;
   const fs::path path =
       builtin || fs::is_directory(name, ignored) ? fs::path(name) / kManifestName : fs::path(name);
+  if (IsCudaSource(path) && fs::is_regular_file(path, ignored)) {
+    throw InvalidInput(
+        "{0} is a source, and tuning it takes a manifest; to write one, run: "
+        "warptune init FOLDER --from {0}",
+        name);
+  }
   SourceFolder folder =
       builtin ? SourceFolder::Builtin(Lower(name)) : SourceFolder::OnDisk(path.parent_path());
   if (const auto text = folder.Read(path.filename())) {

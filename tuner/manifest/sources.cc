@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "templates/builtin.h"
 #include "tuner/manifest/mentions.h"
+#include "tuner/manifest/source/system_headers.h"
 
 namespace warptune {
 namespace {
@@ -44,7 +45,9 @@ fs::path NormalName(const fs::path& path) {
 class IncludeScanner {
  public:
   IncludeScanner(SourceFolder& folder, Snapshot& snapshot)
-      : folder_(folder), snapshot_(snapshot), search_dirs_(snapshot.include_dirs) {}
+      : folder_(folder), snapshot_(snapshot), search_dirs_(snapshot.search_dirs) {
+    search_dirs_ = snapshot.include_dirs;
+  }
 
   // Call it before the rest, since flags add to the search path.
   void AddFlags(const std::vector<std::string>& flags) {
@@ -126,8 +129,16 @@ class IncludeScanner {
       return;
     }
     if (header.quoted && Add(place.folder / name, place.builtin) && !header.next) return;
-    for (const std::string& dir : search_dirs_) Add(dir / name, false);
-    Add(name, true);
+    bool found = false;
+    for (const std::string& dir : search_dirs_) found |= Add(dir / name, false);
+    if (!Add(name, true) && !found) AddStandIn(header.name);
+  }
+
+  void AddStandIn(const std::string& name) {
+    std::optional<std::string> text = StandInFor(name);
+    if (!text) return;
+    const auto [entry, fresh] = snapshot_.builtin.emplace(name, std::move(*text));
+    if (fresh) Follow(Mentions::InSource(entry->second), {{}, true});
   }
 
   void AddData(const fs::path& path) {
@@ -164,7 +175,7 @@ class IncludeScanner {
 
   SourceFolder& folder_;
   Snapshot& snapshot_;
-  std::vector<std::string> search_dirs_;
+  std::vector<std::string>& search_dirs_;
   size_t bytes_ = 0;
   MacroBodies macros_;
   std::vector<std::string> computed_;

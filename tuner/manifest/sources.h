@@ -45,6 +45,7 @@ class SourceFolder {
 struct Snapshot {
   std::string main;                              // a key of `files`; empty if there is none
   std::vector<std::string> include_dirs;         // relative to the manifest
+  std::vector<std::string> search_dirs;          // those, and the folders that flags name
   std::map<std::string, std::string> files;      // by path from the manifest
   std::map<std::string, std::string> builtin;    // by path from templates/include
   std::map<std::string, std::string> data;       // likewise from the manifest; they are not text

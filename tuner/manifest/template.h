@@ -14,6 +14,7 @@
 
 namespace warptune {
 
+class DeviceCode;
 class Field;
 
 // A manifest, checked and with its sources read. docs/templates.md describes each field.
@@ -39,6 +40,9 @@ struct ArgumentSpec {
   uint32_t mapped_buffer = 0;  // these three are a tensor map's
   std::vector<Formula> box;
   std::optional<Formula> swizzle;
+  std::vector<uint32_t> members;  // these four are a struct's
+  std::vector<Formula> offsets;
+  std::optional<Formula> bytes, align;
   Location where;
 };
 
@@ -54,6 +58,7 @@ struct StepSpec {
 // A space, and how to build and launch each of its configurations.
 struct Kernel : SpaceSpec {
   std::shared_ptr<const Snapshot> sources;
+  std::shared_ptr<const DeviceCode> code;     // what of them is compiled
   std::vector<std::string> backends, dtypes;  // empty means all
   std::vector<Formula> requirements;
   std::vector<Derived> derived;

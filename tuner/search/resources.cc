@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "runtime/entry.h"
 
 namespace warptune {
 namespace {
@@ -21,7 +22,7 @@ int64_t RoundedUp(int64_t number, int64_t unit) { return (number + unit - 1) / u
 
 std::optional<Resources> Resources::Reported(std::string_view log, const std::string& entry) {
   const std::string plain = fmt::format("entry function '{}'", entry);
-  const std::string mangled = fmt::format("entry function '_Z{}{}", entry.size(), entry);
+  const std::string mangled = fmt::format("entry function '{}'", EntrySymbols(log).Of(entry));
   const size_t used = log.find(": Used ", std::min(log.find(plain), log.find(mangled)));
   if (used == std::string_view::npos) return std::nullopt;
   const std::string_view line = log.substr(used, log.find('\n', used) - used);

@@ -158,6 +158,8 @@ void GenerateInput(const internal::Generator& generator, const BufferLayout& lay
 }
 
 void GenerateGuard(const DType& dtype, Random& random, std::span<std::byte> bytes) {
+  // Zones of true and false would hide half of all stray writes.
+  if (dtype.type_class == DType::Class::kBool) return GenerateGuard(GetDType("u8"), random, bytes);
   // A prime number of elements, so that no stride meets the same value again.
   const size_t period = std::min<size_t>(1021 * dtype.bytes, bytes.size());
   for (size_t at = 0; at < period; at += dtype.bytes) {

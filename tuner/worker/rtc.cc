@@ -3,6 +3,24 @@
 #include "runtime/device.h"
 
 namespace warptune {
+namespace {
+
+// The toolkit's headers take it that NVRTC has no INFINITY or LONG_MAX, and define them again. The
+// warnings would push real errors out of a message.
+void DropRedefinitionWarnings(std::string& log) {
+  constexpr std::string_view kMark = " of warptune/standard/macros.cuh)\n";
+  for (size_t at = 0; (at = log.find(kMark, at)) != std::string::npos;) {
+    const size_t start = log.rfind('\n', at) + 1, end = log.find("\n\n", at);
+    if (log.find("warning #47-D", start) > at || end == std::string::npos) {
+      at += kMark.size();
+    } else {
+      log.erase(start, end + 2 - start);
+      at = start;
+    }
+  }
+}
+
+}  // namespace
 
 RtcCompiler::RtcCompiler(Vendor vendor, const std::vector<std::string>& candidates)
     : library_(candidates) {
@@ -37,6 +55,7 @@ internal::Binary RtcCompiler::Run(const std::string& source, const std::vector<s
   const int status = compile_(program, static_cast<int>(pointers.size()), pointers.data());
   std::string log = fetch(log_size_, log_);
   std::erase(log, '\0');
+  DropRedefinitionWarnings(log);
   constexpr int kOutOfMemory = 1;  // for both vendors
   if (status == kOutOfMemory) {
     throw KernelError(v1::Failure::OUT_OF_MEMORY, "the compiler ran out of memory");

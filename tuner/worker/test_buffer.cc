@@ -54,25 +54,11 @@ bool SameBits(const std::byte* a, const std::byte* b, int bytes) {
 // The byte ranges that hold elements, in order of address.
 std::vector<std::pair<int64_t, int64_t>> ExtentsOf(BufferLayout layout) {
   if (layout.bytes == 0) return {};
-  std::vector<std::pair<int64_t, int64_t>> axes;  // stride, size
-  axes.reserve(layout.dims.size());
-  for (size_t i = 0; i < layout.dims.size(); ++i)
-    axes.emplace_back(layout.strides[i], layout.dims[i]);
-  std::ranges::sort(axes, std::greater());
-
-  // The innermost axes that leave no gap make one run.
-  int64_t run = 1;
-  for (; !axes.empty() && (axes.back().first == run || axes.back().second == 1); axes.pop_back()) {
-    run *= axes.back().second;
-  }
-  layout.strides.clear(), layout.dims.clear();
-  for (const auto& [stride, size] : axes)
-    layout.strides.push_back(stride), layout.dims.push_back(size);
-
+  const BufferRuns runs = BufferRuns::Of(std::move(layout));
   std::vector<std::pair<int64_t, int64_t>> extents = {{0, 0}};
-  layout.ForEachElement([&](int64_t offset) {
+  runs.starts.ForEachElement([&](int64_t offset) {
     if (offset != extents.back().second) extents.emplace_back(offset, offset);
-    extents.back().second += run * layout.dtype->bytes;
+    extents.back().second += runs.bytes;
   });
   std::ranges::sort(extents);
   return extents;

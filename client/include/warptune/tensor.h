@@ -53,6 +53,9 @@ enum class DType : uint8_t {
   kU32,
   kI64,
   kU64,
+  kI16,
+  kU16,
+  kBool,
 };
 
 WARPTUNE_API std::string_view Name(DType dtype);  // as templates spell it: "f32"

@@ -124,8 +124,13 @@ client::Problem ToProblem(PyObject* tuple) {
 }
 
 client::Argument ToScalar(PyObject* number, const client::Parameter& parameter) {
-  if (parameter.integer) return Checked(PyLong_AsLongLong(number));
-  return Checked(PyFloat_AsDouble(number));
+  if (!parameter.integer) return Checked(PyFloat_AsDouble(number));
+  // Unlike Python's booleans, NumPy's are no integers.
+  if (PyIndex_Check(number) == 0 && PyObject_HasAttrString(number, "dtype") != 0 &&
+      ToText(Ref(PyObject_Str(Ref::To(number).Attribute("dtype").get())).get()) == "bool") {
+    return Checked(PyObject_IsTrue(number));
+  }
+  return Checked(PyLong_AsLongLong(number));
 }
 
 }  // namespace warptune::python

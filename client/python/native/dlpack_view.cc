@@ -36,7 +36,7 @@ using client::DType;
 
 constexpr uint32_t kMajorVersion = 1;
 constexpr uint64_t kReadOnlyFlag = 1, kCopiedFlag = 2;
-constexpr uint8_t kFloat8E4M3 = 10, kFloat8E5M2 = 12;
+constexpr uint8_t kBoolean = 6, kFloat8E4M3 = 10, kFloat8E5M2 = 12;
 
 constexpr struct {
   uint8_t code, bits;
@@ -46,6 +46,7 @@ constexpr struct {
     {kDLFloat, 64, DType::kF64}, {kFloat8E4M3, 8, DType::kF8E4M3}, {kFloat8E5M2, 8, DType::kF8E5M2},
     {kDLInt, 8, DType::kI8},     {kDLUInt, 8, DType::kU8},         {kDLInt, 32, DType::kI32},
     {kDLUInt, 32, DType::kU32},  {kDLInt, 64, DType::kI64},        {kDLUInt, 64, DType::kU64},
+    {kDLInt, 16, DType::kI16},   {kDLUInt, 16, DType::kU16},       {kBoolean, 8, DType::kBool},
 };
 
 DType DTypeOf(DLDataType type) {

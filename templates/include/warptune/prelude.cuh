@@ -2,6 +2,12 @@
 // The build has already defined WT_CUDA, WT_HIP and WT_CPU, each as 0 or 1.
 #pragma once
 
+#include <warptune/standard/macros.cuh>
+#include <warptune/standard/types.cuh>
+
+// For a `using namespace std` whose headers have gone with the host code.
+namespace std {}
+
 #if WT_CPU
 #include <warptune/cpu_dialect.cuh>
 #endif
@@ -51,6 +57,12 @@ WT_INLINE Element* dynamic_shared() {
 // The parameter type of a `tensor_map` argument. Take it as `const __grid_constant__`.
 struct alignas(64) TensorMap {
   u64 opaque[16];
+};
+
+// Stands for a `struct` argument of this size.
+template <int kSize>
+struct Bytes {
+  u8 opaque[kSize];
 };
 
 }  // namespace wt
