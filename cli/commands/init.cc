@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "tuner/formats/t1.h"
+#include "tuner/manifest/source/draft.h"
 
 namespace warptune {
 namespace {
@@ -80,6 +81,17 @@ NewFiles TemplateFromT1(const fs::path& file, const fs::path& folder,
   return {{"template.toml", comments + translation.ToToml()}};
 }
 
+NewFiles FilesFor(const Invocation& call, const fs::path& folder, std::vector<std::string>& notes) {
+  const fs::path from = call.Text("--from");
+  if (IsCudaSource(from)) {
+    ManifestDraft draft = ManifestDraft::Of(from, call.Text("--entry"), folder);
+    notes = std::move(draft.notes);
+    return {{"template.toml", std::move(draft.toml)}};
+  }
+  if (call.Has("--entry")) throw InvalidInput("--entry needs a source, as in --from kernel.cu");
+  return call.Has("--from") ? TemplateFromT1(from, folder, notes) : BlankTemplate(folder);
+}
+
 // A part that was left behind would stand in the way of the next attempt.
 std::vector<std::string> WriteAllOrNone(const fs::path& folder, const NewFiles& files) {
   CreateDirectories(folder);
@@ -98,12 +110,11 @@ int RunInit(const Invocation& call) {
   const fs::path folder = call.Text("FOLDER");
   if (folder.empty() || (fs::exists(folder) && !fs::is_directory(folder))) {
     throw InvalidInput(
-        "'{}' is not a folder; to start from a T1 file, write: init FOLDER --from FILE",
+        "'{}' is not a folder; to start from a source or a T1 file, write: init FOLDER --from FILE",
         folder.native());
   }
   std::vector<std::string> notes;
-  const NewFiles files = call.Has("--from") ? TemplateFromT1(call.Text("--from"), folder, notes)
-                                            : BlankTemplate(folder);
+  const NewFiles files = FilesFor(call, folder, notes);
   for (const auto& [name, text] : files) {
     if (fs::exists(fs::symlink_status(folder / name)))
       throw InvalidInput("{} already exists", (folder / name).native());
@@ -133,7 +144,8 @@ Command InitCommand() {
       "convolution --from convolution_t1.json",
       {
           {"FOLDER", "", "Where to write it; no file there is overwritten", Parameter::kRequired},
-          {"--from", "FILE", "A T1 file to translate (default: a small working example)"},
+          {"--from", "FILE", "A CUDA source, or a T1 file (default: a small working example)"},
+          {"--entry", "NAME", "Which of the source's kernels (default: its only one)"},
       },
       RunInit};
 }
