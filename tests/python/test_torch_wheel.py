@@ -24,6 +24,12 @@ x = np.ones((40, 40), np.float32)
 assert (warptune.kernel("gemm", epilogue="relu")(x, x) == 40).all()
 """
 
+EMULATE = """
+import torch
+warptune.triton.emulate("sm_80")
+assert torch.cuda.get_device_name() == "Emulated A100"
+"""
+
 OTHERS = """
 import concurrent.futures, grpc, torch
 from google.protobuf import wrappers_pb2
@@ -116,7 +122,7 @@ def test_each_way_to_install_works_without_the_checkout(tmp_path):
 
     installation = installations[0]
     installation.check(USE + OTHERS + USE)
-    installation.check(OTHERS + USE + OTHERS)
+    installation.check(OTHERS + USE + OTHERS + EMULATE)
 
     doctor = json.loads(installation.run("warptune", "doctor", "--json", WARPTUNE_EMULATE="sm_90a"))
     (cuda,) = [backend for backend in doctor["backends"] if backend["backend"] == "cuda"]

@@ -146,7 +146,7 @@ def test_a_stray_access_is_found_and_undone(stray):
     with pytest.raises(KernelError) as raised:
         fill[(1,)](out, other, start)
     finding = str(raised.value)
-    assert finding.startswith(place_of("3.0", fill) + ": out-of-bounds write")
+    assert place_of("3.0", fill) + ": out-of-bounds write" in finding
     assert "tl.store(out + start + tl.arange(0, 32), 3.0)" in finding
     if stray == "past the end":
         assert "offset 160 of an allocation of 160 bytes" in finding

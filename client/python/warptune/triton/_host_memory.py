@@ -12,6 +12,8 @@ import ctypes
 import gc
 import itertools
 import threading
+from collections.abc import Collection, Iterator
+from contextvars import ContextVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import torch
@@ -47,7 +49,8 @@ class AddressSpace:
                 storage = self._storages.get((address - _FIRST_SLOT_ADDRESS) // _SLOT_BYTES)
                 return None if storage is None else (storage, self.device_address(storage))
             if (storage := self._holder(address)) is None:
-                self._add_live_storages()
+                for live, _ in _live_storages():
+                    self._slot(live)
                 storage = self._holder(address)
             return None if storage is None else (storage, storage.data_ptr())
 
@@ -61,17 +64,6 @@ class AddressSpace:
     def _holder(self, host_address: int) -> UntypedStorage | None:
         holders = (s for s in self._slots if 0 <= host_address - s.data_ptr() < s.nbytes())
         return max(holders, key=UntypedStorage.nbytes, default=None)
-
-    def _add_live_storages(self) -> None:
-        for tensor in gc.get_objects():
-            if not issubclass(type(tensor), torch.Tensor):
-                continue
-            try:
-                storage = tensor.untyped_storage()
-                if storage.device.type == "cpu" and storage.data_ptr() != 0:
-                    self._slot(storage)
-            except (RuntimeError, NotImplementedError):
-                continue  # A sparse tensor or a wrapper, which has no memory of its own.
 
 
 class LaunchMemory:
@@ -91,10 +83,63 @@ class LaunchMemory:
         return Range(start, storage.nbytes(), storage.data_ptr())
 
     def restore(self) -> None:
-        # Storages may overlap, so the earliest copy has the last word. Some are read-only.
-        for storage, saved in reversed(self._saved.items()):
-            if bytes(view := _view(storage)) != saved:
-                view[:] = saved
+        _restore(self._saved)
+
+    def commit(self, arguments: Collection[UntypedStorage | None]) -> None:
+        """The launch has ended well. It was given these storages."""
+        if (watcher := _watcher.get()) is not None:
+            for storage, saved in self._saved.items():
+                if storage not in arguments:
+                    watcher.saved.setdefault(storage, saved)
+
+
+class IndirectWrites:
+    """Undoes, at the end of a `with` block, what its launches wrote through pointers in memory.
+
+    No copy of the arguments protects such memory. This works on the emulator alone.
+    """
+
+    def __init__(self) -> None:
+        self.saved: dict[UntypedStorage, bytes] = {}
+
+    def __enter__(self) -> IndirectWrites:
+        self._token = _watcher.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _watcher.reset(self._token)
+        _restore(self.saved)
+
+    def tensors(self) -> dict[int, torch.Tensor]:
+        """Each storage that has changed, as a flat tensor, by its address."""
+        changed = [each for each, saved in self.saved.items() if bytes(_view(each)) != saved]
+        dtypes = dict(_live_storages()) if changed else {}
+        return {
+            each.data_ptr(): torch.empty(0, dtype=dtypes.get(each, torch.uint8)).set_(each)
+            for each in changed
+        }
+
+
+_watcher: ContextVar[IndirectWrites | None] = ContextVar("watcher", default=None)
+
+
+def _live_storages() -> Iterator[tuple[UntypedStorage, torch.dtype]]:
+    for tensor in gc.get_objects():
+        if not issubclass(type(tensor), torch.Tensor):
+            continue
+        try:
+            storage = tensor.untyped_storage()
+            if storage.device.type == "cpu" and storage.data_ptr() != 0:
+                yield storage, tensor.dtype
+        except RuntimeError:
+            continue  # A sparse tensor or a wrapper, which has no memory of its own.
+
+
+def _restore(contents: dict[UntypedStorage, bytes]) -> None:
+    # Storages may overlap, so the earliest copy has the last word. Some are read-only.
+    for storage, saved in reversed(contents.items()):
+        if bytes(view := _view(storage)) != saved:
+            view[:] = saved
 
 
 def _view(storage: UntypedStorage) -> memoryview:

@@ -67,6 +67,7 @@ class Launcher:
             except BaseException:
                 memory.restore()
                 raise
+            memory.commit([_storage(parameter.value) for parameter in passed])
         if exit_hook is not None:
             exit_hook(launch_metadata)
 
@@ -108,7 +109,9 @@ class Launcher:
         lines = [finding]
         if function := getattr(getattr(self._source, "fn", None), "fn", None):
             path = function.__code__.co_filename
-            if found := re.search(rf"(?:^|\s){re.escape(os.path.basename(path))}:(\d+)", finding):
+            if found := re.search(
+                rf"(?:^|[\s/]){re.escape(os.path.basename(path))}:(\d+)", finding
+            ):
                 text = linecache.getline(path, int(found[1]), function.__globals__).strip()
                 lines.append(f'  File "{path}", line {found[1]}\n    {text}')
         if latest is not None and "of an allocation" in finding:

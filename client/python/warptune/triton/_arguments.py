@@ -1,0 +1,78 @@
+"""Private copies of the arguments of a call to a Triton kernel."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import torch
+from triton.runtime.jit import TensorWrapper
+
+from warptune.functions.comparison import Outputs
+from warptune.functions.copies import Copies
+
+
+def map_tensors(argument: Any, replace: Callable[[torch.Tensor], Any]) -> Any:
+    """The argument with each tensor replaced, also in a tuple, a wrapper or a tensor descriptor."""
+    if isinstance(argument, torch.Tensor):
+        return replace(argument)
+    if isinstance(argument, tuple):
+        items = [map_tensors(item, replace) for item in argument]
+        return getattr(argument, "_make", type(argument))(items)
+    if isinstance(argument, TensorWrapper):
+        return TensorWrapper(map_tensors(argument.base, replace), argument.dtype)
+    if hasattr(argument, "base") and hasattr(argument, "block_shape"):
+        descriptor = copy.copy(argument)
+        descriptor.base = map_tensors(argument.base, replace)
+        descriptor.block_shape = list(argument.block_shape)  # A configuration's hook may edit it.
+        return descriptor
+    return argument
+
+
+def tensors_in(argument: Any) -> list[torch.Tensor]:
+    found: list[torch.Tensor] = []
+
+    def note(tensor: torch.Tensor) -> torch.Tensor:
+        found.append(tensor)
+        return tensor
+
+    map_tensors(argument, note)
+    return found
+
+
+class ArgumentCopies:
+    """They have the views, the alignment, the aliasing and the bounds of the originals."""
+
+    def __init__(self, arguments: Mapping[str, Any]) -> None:
+        self._arguments = arguments
+        self._originals = {
+            name: [tensor.detach() for tensor in tensors_in(argument)]
+            for name, argument in arguments.items()
+        }
+        self._copies = Copies(self._originals)
+        self._latest: dict[str, list[torch.Tensor]] = {}
+
+    def fresh(self) -> dict[str, Any]:
+        """The arguments as they were, by name."""
+        self._latest = self._copies.fresh()
+        return {name: self._fresh(name) for name in self._arguments}
+
+    def outputs(self, others: Mapping[str, Any]) -> Outputs:
+        """What the latest copies hold now, and any other tensors that count as outputs."""
+        return Outputs.of(self._copies, {**self._latest, **others}, None)
+
+    def _fresh(self, name: str) -> Any:
+        twins = map(_with_same_bounds, self._latest[name], self._originals[name])
+        return map_tensors(self._arguments[name], lambda _: next(twins))
+
+
+def _with_same_bounds(twin: torch.Tensor, original: torch.Tensor) -> torch.Tensor:
+    """A copy's storage has room to spare, in which the emulator would see no stray access."""
+    storage = twin.untyped_storage()
+    start = (twin.storage_offset() - original.storage_offset()) * twin.element_size()
+    stop = start + original.untyped_storage().nbytes()
+    if not 0 <= start < stop <= storage.nbytes():  # Only a part of a huge storage is copied.
+        return twin
+    same = twin.new_empty(0)
+    return same.set_(storage[start:stop], original.storage_offset(), twin.shape, twin.stride())
