@@ -7,6 +7,7 @@
 #include "server/fleet/export_file.h"
 #include "server/fleet/recordings.h"
 #include "server/fleet/transfer.h"
+#include "tuner/formats/triton_cache.h"
 
 namespace warptune {
 namespace {
@@ -16,14 +17,16 @@ class ImportInputs {
  public:
   void Add(const std::string& name) {
     std::error_code missing;
+    if (fs::is_directory(name, missing)) {
+      for (const fs::path& file : FindTritonTimings(name)) AddResults(file, file.native());
+      return;
+    }
     const fs::path path = fs::is_fifo(name, missing) ? Spool(name) : fs::path(name);
     if (fs::is_regular_file(path, missing) && ExportReader::Recognises(path)) {
       exports.push_back({path, name});
       return;
     }
-    Recordings more = ReadRecordings(path, name);
-    if (more.interrupted) notes.push_back(name + " ends early; its whole records were read");
-    std::ranges::move(more.parts, std::back_inserter(recordings.parts));
+    AddResults(path, name);
   }
 
   std::vector<ImportFile> exports;
@@ -31,6 +34,12 @@ class ImportInputs {
   std::vector<std::string> notes;  // one for each file that was interrupted
 
  private:
+  void AddResults(const fs::path& path, const std::string& name) {
+    Recordings more = ReadRecordings(path, name);
+    if (more.interrupted) notes.push_back(name + " ends early; its whole records were read");
+    std::ranges::move(more.parts, std::back_inserter(recordings.parts));
+  }
+
   // A pipe can be read only once, and may never end.
   fs::path Spool(const std::string& name) {
     constexpr size_t kMaxPipedExportBytes = size_t{16} << 30;
@@ -113,7 +122,8 @@ Command ImportCommand() {
       "Store the facts in exports, or another tuner's results for searches to start from",
       "shard-*.wt",
       {
-          {"FILE", "", "Exports, T4, Kernel Tuner caches, KTT's JSON or CSV; may be gzipped",
+          {"FILE", "",
+           "Exports, T4, CSV, or Triton's, KTT's or Kernel Tuner's results; may be gzipped",
            Parameter::kValues},
           {"--template", "NAME", "The name for another tuner's results (default: the file's)"},
           {"--removals", "", "Apply the exports' revocations and prunes too", Parameter::kSwitch},

@@ -1,5 +1,6 @@
 """The search inside real tuning runs. The emulator's times are the same in every run."""
 
+import json
 import re
 import subprocess
 
@@ -50,6 +51,24 @@ def test_a_search_starts_from_an_import_that_is_never_served(warptune, tmp_path)
     assert (found["match"], found["verified"]) == ("default", False)
     result = warptune.json("tune", template, *SHAPE, "--budget", 2, env=EMULATED)
     assert (result["priors"], result["evaluated"], result["config"]) == (1, 2, {"A": 5, "B": 2})
+
+
+def test_of_many_imports_the_kernels_own_and_nearest_leads(warptune, tmp_path):
+    def write(place, kernel, size, best):
+        configs = [{"A": a, "B": b} for a, b in [best, (0, 7), (7, 0), (6, 6)]]
+        timings = [[{"kwargs": config}, [1 + rank]] for rank, config in enumerate(configs)]
+        file = tmp_path / "cache" / place / f"{kernel}.autotune.json"
+        file.parent.mkdir(parents=True)
+        file.write_text(json.dumps({"key": [size, "torch.float32"], "configs_timings": timings}))
+
+    write("A", "double", 2, (1, 1))
+    write("B", "double", 80, (5, 2))
+    write("C", "double", 4096, (2, 2))
+    for other in range(40):
+        write(f"D{other}", f"other{other}", 64, (3, 3))
+    warptune.run("import", tmp_path / "cache")
+    result = warptune.json("tune", write_valley(tmp_path), *SHAPE, "--budget", 2, env=EMULATED)
+    assert (result["evaluated"], result["config"]) == (2, {"A": 5, "B": 2})
 
 
 def test_a_seed_repeats_the_trials(warptune, tmp_path):

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "tuner/formats/triton_cache.h"
 
 namespace warptune {
 namespace {
@@ -14,14 +15,16 @@ Recordings ReadJsonResults(std::string_view text, const std::string& file) {
   if (has("ConfigurationSpace")) {
     throw InvalidInput("{} is a T1 problem, which holds no results; tune it instead", file);
   }
-  if (!has("cache") && !has("results") && !has("Results")) {
+  if (!has("cache") && !has("results") && !has("Results") && !has("configs_timings")) {
     throw InvalidInput(
-        "{} has neither T4's 'results', KTT's 'Results' nor a Kernel Tuner cache's 'cache'{}", file,
-        root.node().complete ? "" : ", and it ends early");
+        "{} has neither T4's 'results', KTT's 'Results', Triton's 'configs_timings' nor a Kernel "
+        "Tuner cache's 'cache'{}",
+        file, root.node().complete ? "" : ", and it ends early");
   }
   Recordings recordings = has("cache")     ? ReadKernelTunerCache(root)
                           : has("results") ? ReadT4(root)
-                                           : ReadKttResults(root);
+                          : has("Results") ? ReadKttResults(root)
+                                           : ReadTritonTimings(root);
   recordings.interrupted = !root.node().complete;
   return recordings;
 }

@@ -32,8 +32,8 @@ struct Recordings {
   std::vector<Recording> parts;
   bool interrupted = false;  // the file ends early; its whole records have been read
 
-  // Reads CSV, T4, KTT's results or a Kernel Tuner cache, whichever it is. Throws InvalidInput,
-  // naming the line and the field, also if there is no record.
+  // Reads CSV, T4, KTT's or Triton's results or a Kernel Tuner cache, whichever it is. Throws
+  // InvalidInput, naming the line and the field, also if there is no record.
   static Recordings Read(const fs::path& path);
   static Recordings Parse(const TextFile& file, const std::string& name);
 
