@@ -18,6 +18,7 @@ add_library(warptune_emulator MODULE
   machine/race_detector.cc
   machine/special_registers.cc
   machine/tensor_map.cc
+  machine/unwritten.cc
   machine/warp.cc
   isa/async_copy.cc
   isa/barrier.cc
@@ -41,7 +42,9 @@ add_library(warptune_emulator MODULE
   isa/reduction.cc
   isa/system_calls.cc
   isa/tensor_map_edit.cc
+  isa/video.cc
   isa/wgmma.cc
+  isa/wmma.cc
   driver/context.cc
   driver/device_api.cc
   driver/entry.cc

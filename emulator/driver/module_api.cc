@@ -31,7 +31,7 @@ void ApplyLaunchAttribute(const LaunchAttribute& attribute, LaunchRequest& reque
   } else if (attribute.id == kOverlapsPrevious) {
     request.overlaps = attribute.value.x != 0;
   } else if (std::ranges::count(kHints, attribute.id) == 0) {
-    Fail(Status::kNotSupported, "the emulator has no launch attribute %d", attribute.id);
+    Fail(Status::kNotSupported, "the emulator cannot run a launch with attribute %d", attribute.id);
   }
 }
 

@@ -8,10 +8,16 @@
 namespace warptune::emulator {
 namespace {
 
-Action DefineAnd(Decoder& d) { return Lanewise<2>(d, d.TakeType(), std::bit_and()); }
-Action DefineOr(Decoder& d) { return Lanewise<2>(d, d.TakeType(), std::bit_or()); }
-Action DefineXor(Decoder& d) { return Lanewise<2>(d, d.TakeType(), std::bit_xor()); }
-Action DefineNot(Decoder& d) { return Lanewise<1>(d, d.TakeType(), std::bit_not()); }
+Action DefineAnd(Decoder& d) {
+  return Lanewise<2>(d, d.TakeType(), std::bit_and(), Flow::Bitwise());
+}
+Action DefineOr(Decoder& d) { return Lanewise<2>(d, d.TakeType(), std::bit_or(), Flow::Bitwise()); }
+Action DefineXor(Decoder& d) {
+  return Lanewise<2>(d, d.TakeType(), std::bit_xor(), Flow::Bitwise());
+}
+Action DefineNot(Decoder& d) {
+  return Lanewise<1>(d, d.TakeType(), std::bit_not(), Flow::Bitwise());
+}
 
 Action DefineCnot(Decoder& d) {
   const Type type = d.TakeType();
@@ -19,37 +25,47 @@ Action DefineCnot(Decoder& d) {
 }
 
 Action DefineLop3(Decoder& d) {
-  return Lanewise<4>(d, d.TakeType(), [](uint64_t a, uint64_t b, uint64_t c, uint64_t table) {
-    uint64_t result = 0;
-    for (const int row : SetBits(table & 0xff)) {
-      result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
-    }
-    return result;
-  });
+  return Lanewise<4>(
+      d, d.TakeType(),
+      [](uint64_t a, uint64_t b, uint64_t c, uint64_t table) {
+        uint64_t result = 0;
+        for (const int row : SetBits(table & 0xff)) {
+          result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+        }
+        return result;
+      },
+      Flow::Bitwise());
 }
 
 // A shift by the width or more empties the register, unlike C++'s.
 Action DefineShl(Decoder& d) {
-  return Lanewise<2>(d, d.TakeType(),
-                     [](uint64_t a, uint32_t count) { return count < 64 ? a << count : 0; });
+  return Lanewise<2>(
+      d, d.TakeType(), [](uint64_t a, uint32_t count) { return count < 64 ? a << count : 0; },
+      Flow::Bitwise(1));
 }
 
 Action DefineShr(Decoder& d) {
   const Type type = d.TakeType();
-  return Lanewise<2>(d, type, [=](uint64_t a, uint32_t count) -> uint64_t {
-    a = type.Extend(a);
-    if (type.is_signed()) return static_cast<int64_t>(a) >> std::min(count, 63U);
-    return count < 64 ? a >> count : 0;
-  });
+  return Lanewise<2>(
+      d, type,
+      [=](uint64_t a, uint32_t count) -> uint64_t {
+        a = type.Extend(a);
+        if (type.is_signed()) return static_cast<int64_t>(a) >> std::min(count, 63U);
+        return count < 64 ? a >> count : 0;
+      },
+      Flow::Bitwise(1));
 }
 
 Action DefineFunnelShift(Decoder& d) {
   const bool left = d.Choose({"l", "r"}) == 0;
   const bool wrap = d.Choose({"wrap", "clamp"}) == 0;
-  return Lanewise<3>(d, d.TakeType(), [=](uint32_t low, uint64_t high, uint32_t count) {
-    count = wrap ? count % 32 : std::min(count, 32U);
-    return (high << 32 | low) >> (left ? 32 - count : count);
-  });
+  return Lanewise<3>(
+      d, d.TakeType(),
+      [=](uint32_t low, uint64_t high, uint32_t count) {
+        count = wrap ? count % 32 : std::min(count, 32U);
+        return (high << 32 | low) >> (left ? 32 - count : count);
+      },
+      Flow::Bitwise(2));
 }
 
 Action DefinePopc(Decoder& d) {
@@ -74,30 +90,38 @@ Action DefineBfind(Decoder& d) {
 
 Action DefineBrev(Decoder& d) {
   const Type type = d.TakeType();
-  return Lanewise<1>(d, type, [=](uint64_t a) {
-    uint64_t result = 0;
-    for (int bit = 0; bit < type.bits; ++bit) result = result << 1 | (a >> bit & 1);
-    return result;
-  });
+  return Lanewise<1>(
+      d, type,
+      [=](uint64_t a) {
+        uint64_t result = 0;
+        for (int bit = 0; bit < type.bits; ++bit) result = result << 1 | (a >> bit & 1);
+        return result;
+      },
+      Flow::Bitwise());
 }
 
 Action DefineBfe(Decoder& d) {
   const Type type = d.TakeType();
-  return Lanewise<3>(d, type, [=](uint64_t a, uint8_t first, uint8_t length) -> uint64_t {
-    const int end = std::min<int>(first + length, type.bits);
-    const int taken = std::max(end - first, 0);
-    const bool negative = type.is_signed() && length != 0 && (a >> (end - 1) & 1) != 0;
-    return (a >> first % 64 & LowBits(taken)) | (negative ? ~LowBits(taken) : 0);
-  });
+  return Lanewise<3>(
+      d, type,
+      [=](uint64_t a, uint8_t first, uint8_t length) -> uint64_t {
+        const int end = std::min<int>(first + length, type.bits);
+        const int taken = std::max(end - first, 0);
+        const bool negative = type.is_signed() && length != 0 && (a >> (end - 1) & 1) != 0;
+        return (a >> first % 64 & LowBits(taken)) | (negative ? ~LowBits(taken) : 0);
+      },
+      Flow::Bitwise(1));
 }
 
 Action DefineBfi(Decoder& d) {
-  return Lanewise<4>(d, d.TakeType(),
-                     [](uint64_t field, uint64_t b, uint8_t first, uint8_t length) {
-                       if (first >= 64) return b;
-                       const uint64_t mask = LowBits(length) << first;
-                       return (b & ~mask) | (field << first & mask);
-                     });
+  return Lanewise<4>(
+      d, d.TakeType(),
+      [](uint64_t field, uint64_t b, uint8_t first, uint8_t length) {
+        if (first >= 64) return b;
+        const uint64_t mask = LowBits(length) << first;
+        return (b & ~mask) | (field << first & mask);
+      },
+      Flow::Bitwise(2));
 }
 
 Action DefineBmsk(Decoder& d) {
@@ -111,10 +135,13 @@ Action DefineBmsk(Decoder& d) {
 Action DefineSzext(Decoder& d) {
   const bool wrap = d.Choose({"wrap", "clamp"}) == 0;
   const Type type = d.TakeType();
-  return Lanewise<2>(d, type, [=](uint64_t a, uint32_t bits) {
-    bits = wrap ? bits % 32 : std::min(bits, 32U);
-    return bits == 0 ? 0 : Type{type.kind, static_cast<uint8_t>(bits)}.Extend(a);
-  });
+  return Lanewise<2>(
+      d, type,
+      [=](uint64_t a, uint32_t bits) {
+        bits = wrap ? bits % 32 : std::min(bits, 32U);
+        return bits == 0 ? 0 : Type{type.kind, static_cast<uint8_t>(bits)}.Extend(a);
+      },
+      Flow::Bitwise(1));
 }
 
 // The position of the n-th set bit from `base`, upwards or downwards as n's sign says.
@@ -131,7 +158,14 @@ Action DefineFns(Decoder& d) {
 }
 
 Action DefinePrmt(Decoder& d) {
-  return Lanewise<3>(d, d.TakeType(), [](uint32_t low, uint64_t high, uint32_t selectors) {
+  // In a mode, the last operand chooses one of four selections.
+  static constexpr uint16_t kModes[][4] = {
+      {0x3210, 0x4321, 0x5432, 0x6543}, {0x5670, 0x6701, 0x7012, 0x0123},
+      {0x0000, 0x1111, 0x2222, 0x3333}, {0x3210, 0x3211, 0x3222, 0x3333},
+      {0x0000, 0x1110, 0x2210, 0x3210}, {0x1010, 0x3232, 0x1010, 0x3232}};
+  const int mode = d.TakeOneOf({"f4e", "b4e", "rc8", "ecl", "ecr", "rc16"});
+  const auto permute = [=](uint32_t low, uint64_t high, uint32_t selectors) {
+    if (mode >= 0) selectors = kModes[mode][selectors % 4];
     uint32_t result = 0;
     for (int i = 0; i < 4; ++i, selectors >>= 4) {
       uint8_t byte = (high << 32 | low) >> (selectors & 7) * 8;
@@ -139,7 +173,8 @@ Action DefinePrmt(Decoder& d) {
       result |= uint32_t{byte} << i * 8;
     }
     return result;
-  });
+  };
+  return Lanewise<3>(d, d.TakeType(), permute, Flow::Bitwise(2));
 }
 
 }  // namespace

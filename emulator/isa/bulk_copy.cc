@@ -28,9 +28,13 @@ struct BulkOperands {
     if (!coordinates.empty()) return PlanTensorCopy(w, lane, here, there, coordinates, loads);
     const uint32_t size = w[bytes][lane];
     const Place place = Resolve(w, lane, there, {other_space, size, BulkPlan::kChunkBytes, !loads});
+    BulkPlan plan = PlanLinearCopy(w, lane, here, place, size, loads);
     // Nothing tells the source's block when this read ends, so only its start is checked.
-    if (place.block != nullptr) TrackRead(w, place, size, w.Attempting(lane, Access::kAsyncProxy));
-    return PlanLinearCopy(w, lane, here, place, size, loads);
+    if (place.block != nullptr &&
+        TrackRead(w, place, size, w.Attempting(lane, Access::kAsyncProxy))) {
+      plan.unwritten_source = place;
+    }
+    return plan;
   }
 };
 
@@ -49,6 +53,10 @@ void IssueBulkLoad(Warp& w, int lane, const BulkPlan& plan, Block& block, Mbarri
   attempt.access.tick = Access::kInFlight;
   for (const BulkPlan::Chunk& chunk : plan.chunks) {
     TrackWrite(w, plan.Locate(chunk, block), BulkPlan::kChunkBytes, attempt);
+  }
+  if (plan.unwritten_source) {
+    CopyUnwritten(w, lane, plan.Locate(plan.chunks[0], block), *plan.unwritten_source,
+                  plan.chunks.size() * BulkPlan::kChunkBytes);
   }
   const auto land = [plan, &block, &barrier, access = attempt.access]() mutable {
     access.tick = barrier.tick();
@@ -131,7 +139,9 @@ Action DefineBulkStore(Decoder& d, size_t rank, bool reduces) {
       std::vector<uint8_t> source;
       for (const BulkPlan::Chunk& chunk : plan.chunks) {
         const Place place = plan.Locate(chunk, *plan.shared.block);
-        if (chunk.bytes != 0) TrackRead(w, place, chunk.bytes, attempt);
+        if (chunk.bytes != 0 && TrackRead(w, place, chunk.bytes, attempt)) {
+          RequireWritten(w, lane, place, chunk.bytes, kStoredToGlobalMemory);
+        }
         source.insert(source.end(), place.data, place.data + BulkPlan::kChunkBytes);
       }
       queue.Push([plan = std::move(plan), source = std::move(source), op] {

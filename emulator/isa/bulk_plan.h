@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,7 +22,8 @@ struct BulkPlan {
   Place shared;
   std::vector<Chunk> chunks;
   Type type;
-  uint64_t fill = 0;  // One element.
+  uint64_t fill = 0;                      // One element.
+  std::optional<Place> unwritten_source;  // Shared memory that a load takes unwritten bits from.
 
   Place Locate(const Chunk& chunk, Block& block) const {
     return {&block.shared()[chunk.offset], &block, chunk.offset};

@@ -13,6 +13,7 @@ using Offers = std::array<Offer, kWarpSize>;
 struct Share {
   uint64_t value = 0;
   bool flag = false;
+  int from = -1;  // The lane whose value it is, if it is one lane's.
 };
 
 // What a lane receives, given what its whole group offered.
@@ -22,12 +23,39 @@ struct CollectiveOperands {
   std::pair<Slot, Slot> results{kSinkSlot, kSinkSlot};
   Slot a = kSinkSlot, b = kSinkSlot, c = kSinkSlot;
   bool negates_a = false;
+  bool monotonic = false;  // No bit of the result both rises and falls as more lanes offer a one.
 };
+
+// Gives the results of `lanes` their unwritten bits. The registers of lanes that have waited are as
+// they were when those made their offers.
+void ExchangeUnwritten(Warp& w, const Exchange& exchange, bool monotonic, uint32_t group,
+                       uint32_t lanes) {
+  std::array<Unwritten, kWarpSize> offered{};
+  Unwritten any{};
+  Offers lowest = w.offers(), highest = w.offers();
+  for (const int lane : SetBits(group | lanes)) {
+    offered[lane] = w.unwritten().Get(w.offers()[lane].source, lane);
+    any = any | offered[lane];
+    lowest[lane].a &= ~offered[lane].bits;
+    highest[lane].a |= offered[lane].bits;
+  }
+  for (const int lane : SetBits(lanes)) {
+    Unwritten value = any.Whole(), flag = value;
+    if (any && monotonic) {
+      const Share low = exchange(lowest, group, lane), high = exchange(highest, group, lane);
+      value = (low.from >= 0 ? offered[low.from] : any).With(low.value ^ high.value);
+      flag = {};
+    }
+    w.unwritten().Set(w.offers()[lane].result, lane, value);
+    w.unwritten().Set(w.offers()[lane].flag, lane, flag);
+  }
+}
 
 // The member mask is always the last operand.
 Action Collective(Decoder& d, const CollectiveOperands& operands, const Exchange& exchange) {
   d.Expect("sync");
-  const Slot members = d.Source();
+  const Slot members = d.Control();
+  d.Follow(Flow::Own());
   return [=](Warp& w) {
     Offers& offers = w.offers();
     for (const int lane : w.lanes()) {
@@ -36,7 +64,8 @@ Action Collective(Decoder& d, const CollectiveOperands& operands, const Exchange
                       w[operands.b][lane],
                       w[operands.c][lane],
                       operands.results.first,
-                      operands.results.second};
+                      operands.results.second,
+                      operands.a};
       if ((offers[lane].members >> lane & 1) == 0) {
         w.Report(lane, Status::kIllegalInstruction,
                  Format("illegal instruction: lane %d is not in its own member mask %#x", lane,
@@ -55,6 +84,7 @@ Action Collective(Decoder& d, const CollectiveOperands& operands, const Exchange
         w.Gather(alike & w.active());
         continue;
       }
+      if (w.unwritten().in_use()) ExchangeUnwritten(w, exchange, operands.monotonic, group, alike);
       for (const int lane : SetBits(alike)) {
         const Share share = exchange(offers, group, lane);
         w[offers[lane].result][lane] = share.value;
@@ -69,7 +99,12 @@ Action DefineShuffle(Decoder& d) {
   enum Mode { kUp, kDown, kButterfly, kIndex };
   const int mode = d.Choose({"up", "down", "bfly", "idx"});
   const Type type = d.TakeType();
-  return Collective(d, {d.ResultAndFlag(), d.Source(type), d.Source(), d.Source()},
+  return Collective(d,
+                    {.results = d.ResultAndFlag(),
+                     .a = d.Source(type),
+                     .b = d.Control(),
+                     .c = d.Control(),
+                     .monotonic = true},
                     [=](const Offers& offers, uint32_t group, int lane) {
                       const int b = offers[lane].b & 31;
                       const int segment = offers[lane].c >> 8 & 31;
@@ -79,20 +114,25 @@ Action DefineShuffle(Decoder& d) {
                                        : mode == kButterfly ? lane ^ b
                                                             : (lane & segment) | (b & ~segment);
                       if (mode == kUp ? from < limit : from > limit)
-                        return Share{offers[lane].a, false};
+                        return Share{offers[lane].a, false, lane};
                       // Reading a lane outside the group is legal, as long as the value goes
                       // unused.
                       return Share{(group >> from & 1) != 0 ? offers[from].a : kUndefinedValue,
-                                   true};
+                                   true, from};
                     });
 }
 
 Action DefineVote(Decoder& d) {
+  enum Mode { kAll, kAny, kUniform, kBallot };
   const int mode = d.Choose({"all", "any", "uni", "ballot"});
   d.TakeType();
   const Slot result = d.Result();
   const Predicate vote = d.Condition();
-  return Collective(d, {.results = {result, kSinkSlot}, .a = vote.slot, .negates_a = vote.negated},
+  return Collective(d,
+                    {.results = {result, kSinkSlot},
+                     .a = vote.slot,
+                     .negates_a = vote.negated,
+                     .monotonic = mode != kUniform},
                     [=](const Offers& offers, uint32_t group, int) {
                       uint32_t ayes = 0;
                       for (const int lane : SetBits(group)) ayes |= (offers[lane].a & 1) << lane;

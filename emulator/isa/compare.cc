@@ -19,6 +19,7 @@ class Comparison {
   }
 
   int count() const { return mode_.type.count; }
+  bool combines() const { return logic_ != kNone; }
 
   bool Holds(Warp& w, int lane, int element) const {
     const uint64_t a = w[a_][lane], b = w[b_][lane];
@@ -60,6 +61,7 @@ class Comparison {
 Action DefineSetp(Decoder& d) {
   const auto results = d.ResultAndFlag();
   const Comparison comparison(d);
+  d.Follow(Flow::Mixed());
   return [=](Warp& w) {
     for (const int lane : w.lanes()) {
       const bool first = comparison.Holds(w, lane, 0);
@@ -76,6 +78,8 @@ Action DefineSet(Decoder& d) {
   const Slot result = d.Result();
   const Comparison comparison(d);
   const int bits = type.bytes() * 8 / comparison.count();
+  d.Follow(comparison.count() == 2 && !comparison.combines() ? Flow::PerElement(16)
+                                                             : Flow::Mixed());
   const uint64_t truth = type.is_float() ? EncodeFloat(1, type) : LowBits(bits);
   return [=](Warp& w) {
     for (const int lane : w.lanes()) {
@@ -92,6 +96,7 @@ Action DefineSelp(Decoder& d) {
   const Type type = d.TakeType();
   const Slot result = d.Result(), a = d.Source(type), b = d.Source(type);
   const Predicate condition = d.Condition();
+  d.Follow(Flow::Bitwise());
   return [=](Warp& w) {
     for (const int lane : w.lanes()) w[result][lane] = w[w.Test(condition, lane) ? a : b][lane];
   };
@@ -100,9 +105,12 @@ Action DefineSelp(Decoder& d) {
 Action DefineSlct(Decoder& d) {
   const Type type = d.TakeType();
   const FloatMode test{.type = d.TakeType(), .flush = d.Take("ftz")};
-  return Lanewise<3>(d, type, [=](uint64_t a, uint64_t b, uint64_t c) {
-    return (test.type.is_float() ? test.Read(c) >= 0 : !test.type.Less(c, 0)) ? a : b;
-  });
+  return Lanewise<3>(
+      d, type,
+      [=](uint64_t a, uint64_t b, uint64_t c) {
+        return (test.type.is_float() ? test.Read(c) >= 0 : !test.type.Less(c, 0)) ? a : b;
+      },
+      Flow::Bitwise(2));
 }
 
 }  // namespace

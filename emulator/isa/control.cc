@@ -41,8 +41,10 @@ Action DefineBrx(Decoder& d) {
 }
 
 void CopyParameter(Warp& w, int lane, uint64_t to, uint64_t from, uint64_t bytes) {
-  std::memmove(Resolve(w, lane, to, {Space::kLocal, bytes, 1, true}).data,
-               Resolve(w, lane, from, {Space::kLocal, bytes, 1, false}).data, bytes);
+  const Place target = Resolve(w, lane, to, {Space::kLocal, bytes, 1, true});
+  const Place source = Resolve(w, lane, from, {Space::kLocal, bytes, 1, false});
+  std::memmove(target.data, source.data, bytes);
+  if (w.thread(lane).unwritten.in_use()) CopyUnwritten(w, lane, target, source, bytes);
 }
 
 std::vector<uint64_t> EvaluateAll(Warp& w, int lane, const std::vector<Address>& addresses) {
@@ -59,6 +61,7 @@ void EnterRoutine(Warp& w, int lane, const Routine& routine, const std::vector<u
   if (std::ranges::count(thread.calls, &routine, &Thread::Call::routine) != 0) {
     for (Slot slot = routine.frame; slot < routine.end_slot; ++slot) {
       call.saved_registers.push_back(w[slot][lane]);
+      call.saved_unwritten.push_back(w.unwritten().Get(slot, lane));
     }
   }
   // Even an empty frame takes room, so that endless recursion ends.
@@ -86,7 +89,9 @@ void LeaveRoutine(Warp& w, int lane) {
   }
   for (size_t i = 0; i < call.saved_registers.size(); ++i) {
     w[routine.frame + i][lane] = call.saved_registers[i];
+    w.unwritten().Set(routine.frame + i, lane, call.saved_unwritten[i]);
   }
+  thread.unwritten.Clear(call.caller_stack_bytes, kMaxStackBytes);
   thread.stack.resize(call.caller_stack_bytes);
   w.Jump(1U << lane, call.return_pc);
   thread.calls.pop_back();
@@ -97,7 +102,7 @@ std::vector<Address> TakeParameterList(Decoder& d) {
   if (!d.has_operand() || d.PeekOperand().kind != Operand::kList) return addresses;
   for (const Term& term : d.TakeOperand().terms) {
     const std::optional<Address> address = d.linker().FindAddress(term.name);
-    if (!address) d.Reject("the emulator passes arguments only in .param variables");
+    if (!address) d.Reject("arguments must be in .param variables");
     addresses.push_back(*address);
   }
   return addresses;
@@ -107,7 +112,7 @@ Action DefineSystemCall(Decoder& d, const std::string& name, const std::vector<A
                         const std::vector<Address>& arguments) {
   const SystemCall* call = FindSystemCall(name);
   if (call == nullptr || call->argument_count != arguments.size()) {
-    d.Reject("the emulator does not supply the function " + name);
+    d.Reject("the function " + name + " is not supplied");
   }
   return [=](Warp& w) {
     for (const int lane : w.lanes()) {

@@ -25,17 +25,46 @@ Instruction Decoder::Decode() {
   if (const std::optional<Term>& guard = statement_.guard) {
     instruction_.guard = {SourceSlot(*guard, {Type::kPredicate}), guard->negated};
   }
-  const Definition define = FindDefinition(mnemonic_, HasFloatType());
-  if (define == nullptr) Reject("the emulator does not implement it");
-  instruction_.action = define(*this);
-  if (has_cache_policy_) Source();
-  if (!modifiers_.empty()) Reject("the emulator does not implement ." + std::string(modifiers_[0]));
-  if (has_operand()) Reject("it has too many operands");
+  instruction_.operands.clear();
+  try {
+    Define();
+  } catch (const Error& error) {
+    // Valid code that the emulator does not know matters only if a thread reaches it.
+    if (!linker_.syntax().assembled) throw;
+    const auto refuse = [text = std::string(error.what())](Warp&) {
+      throw Error(Status::kNotSupported, text);
+    };
+    return {.action = refuse, .guard = instruction_.guard, .statement = &statement_};
+  }
   return std::move(instruction_);
 }
 
+void Decoder::Define() {
+  const Definition define = FindDefinition(mnemonic_, HasFloatType());
+  if (define == nullptr) Reject("it is not implemented");
+  instruction_.action = define(*this);
+  if (has_cache_policy_) Control();
+  if (!modifiers_.empty()) Reject("." + std::string(modifiers_[0]) + " is not implemented");
+  if (has_operand()) Reject("it has too many operands");
+  if (instruction_.flow.kind == Flow::kNone) {
+    latest_operand_ = 0;
+    Steers();
+  } else if (instruction_.flow.kind != Flow::kOwn &&
+             std::max(instruction_.operands.size(), instruction_.results.size()) >
+                 Flow::kMaxOperands) {
+    Reject("it has too many operands");
+  }
+}
+
+void Decoder::Steers(const char* use) {
+  for (size_t i = latest_operand_; i < instruction_.operands.size(); ++i) {
+    instruction_.controls.push_back({instruction_.operands[i], use});
+  }
+  instruction_.operands.resize(latest_operand_);
+}
+
 void Decoder::Reject(const std::string& why) const {
-  Fail(Status::kInvalidPtx, "%s: unknown instruction %s: %s",
+  Fail(Status::kInvalidPtx, "%s: the emulator cannot run %s: %s",
        linker_.syntax().sources.Describe(statement_).c_str(), statement_.opcode.c_str(),
        why.c_str());
 }
@@ -67,7 +96,7 @@ int Decoder::TakeOneOf(std::initializer_list<std::string_view> modifiers) {
 int Decoder::Choose(std::initializer_list<std::string_view> modifiers) {
   const int index = TakeOneOf(modifiers);
   if (index >= 0) return index;
-  std::string why = "the emulator implements it only with";
+  std::string why = "it is implemented only with";
   for (const std::string_view modifier : modifiers) why.append(" .").append(modifier);
   Reject(why);
 }
@@ -85,8 +114,12 @@ void Decoder::IgnoreCacheHints() {
 }
 
 bool Decoder::TakeOrdering() {
-  Ignore({"weak", "cta", "cluster", "gpu", "sys"});
+  Ignore({"weak", "mmio", "cta", "cluster", "gpu", "sys"});
   return TakeOneOf({"volatile", "relaxed", "acquire", "release", "acq_rel", "sc"}) >= 0;
+}
+
+bool Decoder::HasType() const {
+  return std::ranges::any_of(modifiers_, [](auto name) { return ParseType(name).has_value(); });
 }
 
 bool Decoder::HasFloatType() const {
@@ -101,7 +134,14 @@ Type Decoder::TakeType() {
       return *type;
     }
   }
-  Reject("the emulator does not implement its type");
+  Reject("its type is not implemented");
+}
+
+bool Decoder::TakeFirstType(std::string_view name) {
+  const auto first = std::ranges::find_if(modifiers_, [](std::string_view modifier) {
+    return ParseType(modifier) || modifier == "s4" || modifier == "u4" || modifier == "b1";
+  });
+  return first != modifiers_.end() && *first == name && Take(name);
 }
 
 Space Decoder::TakeSpace() {
@@ -144,12 +184,16 @@ const Operand& Decoder::PeekOperand() const {
 
 bool Decoder::NextIsPredicate() const {
   const std::vector<Term>& terms = PeekOperand().terms;
-  return terms.size() == 1 && linker_.IsPredicate(terms[0].name);
+  return terms.size() == 1 &&
+         linker_.RegisterType(terms[0].name).value_or(Type()).kind == Type::kPredicate;
 }
+
+bool Decoder::IsWide(const Term& term) const { return linker_.RegisterType(term.name) == kB128; }
 
 const Operand& Decoder::TakeOperand() {
   const Operand& operand = PeekOperand();
   ++next_;
+  latest_operand_ = instruction_.operands.size();
   return operand;
 }
 
@@ -162,15 +206,19 @@ const Term& Decoder::TakeScalar() {
 }
 
 Address Decoder::Resolve(const Term& term, Type type) {
-  if (term.kind != Term::kName) return {linker_.Constant(term.Bits(type))};
+  if (term.kind != Term::kName) {
+    return {instruction_.operands.emplace_back(linker_.Constant(term.Bits(type)))};
+  }
   std::optional<Slot> slot = linker_.FindRegister(term.name);
   if (!slot) slot = linker_.FindSpecial(term.name);
   if (slot) {
     instruction_.sources.push_back(*slot);
+    instruction_.operands.push_back(*slot);
     return {*slot, term.value};
   }
   const std::optional<Address> address = linker_.FindAddress(term.name);
   if (!address) Reject(term.name + " is not declared");
+  instruction_.operands.push_back(address->base);
   return {address->base, address->offset + term.value};
 }
 
@@ -196,9 +244,19 @@ Slot Decoder::Source(Type type) {
   return SourceSlot(term, type);
 }
 
+Slot Decoder::Control() {
+  const Slot slot = Source();
+  Steers();
+  return slot;
+}
+
 std::vector<Slot> Decoder::Sources(size_t count, Type type) {
   std::vector<Slot> slots;
-  for (const Term& term : TakeOperand().terms) slots.push_back(SourceSlot(term, type));
+  const std::vector<Term>& terms = TakeOperand().terms;
+  for (const Term& term : terms) slots.push_back(SourceSlot(term, type));
+  if (count == 2 && terms.size() == 1 && IsWide(terms[0])) {
+    slots.push_back(instruction_.operands.emplace_back(slots[0] + 1));
+  }
   if (slots.size() != count) Reject(Format("operand %zu must have %zu elements", next_, count));
   return slots;
 }
@@ -224,14 +282,20 @@ Address Decoder::Memory(std::vector<Slot>* coordinates) {
   for (size_t i = 1; i < operand.terms.size(); ++i) {
     coordinates->push_back(SourceSlot(operand.terms[i], kS32));
   }
-  return Resolve(operand.terms[0]);
+  const Address address = Resolve(operand.terms[0]);
+  Steers("this address");
+  return address;
 }
 
 Slot Decoder::Result() { return ResultSlot(TakeScalar()); }
 
 std::vector<Slot> Decoder::Results(size_t count) {
   std::vector<Slot> slots;
-  for (const Term& term : TakeOperand().terms) slots.push_back(ResultSlot(term));
+  const std::vector<Term>& terms = TakeOperand().terms;
+  for (const Term& term : terms) slots.push_back(ResultSlot(term));
+  if (count == 2 && terms.size() == 1 && IsWide(terms[0])) {
+    slots.push_back(instruction_.results.emplace_back(slots[0] + 1));
+  }
   if (slots.size() != count) Reject(Format("operand %zu must have %zu elements", next_, count));
   return slots;
 }
@@ -240,6 +304,25 @@ std::pair<Slot, Slot> Decoder::ResultAndFlag() {
   if (PeekOperand().kind != Operand::kPair) return {Result(), kSinkSlot};
   const std::vector<Slot> slots = Results(2);
   return {slots[0], slots[1]};
+}
+
+std::pair<Term, std::string> Decoder::TakeSelected() {
+  Term term = TakeScalar();
+  const size_t dot = std::min(term.name.find(".b"), term.name.find(".h"));
+  if (dot == std::string::npos) return {term, ""};
+  const std::string selector = term.name.substr(dot + 1);
+  term.name.resize(dot);
+  return {term, selector};
+}
+
+Decoder::Part Decoder::SourcePart() {
+  const auto [term, selector] = TakeSelected();
+  return {SourceSlot(term, kU32), selector};
+}
+
+Decoder::Part Decoder::ResultPart() {
+  const auto [term, selector] = TakeSelected();
+  return {ResultSlot(term), selector};
 }
 
 uint32_t Decoder::Label(const Term& term) const {

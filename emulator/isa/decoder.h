@@ -24,6 +24,10 @@ class Decoder {
   Linker& linker() { return linker_; }
   std::string_view mnemonic() const { return mnemonic_; }
   void set_role(Instruction::Role role) { instruction_.role = role; }
+  // Without this, every operand steers the instruction.
+  void Follow(Flow flow) { instruction_.flow = std::move(flow); }
+  // Says that the operand which was taken last steers it, whatever the flow.
+  void Steers(const char* use = kOperandUse);
   [[noreturn]] void Reject(const std::string& why) const;
   void RequireHopper() const;
 
@@ -39,9 +43,12 @@ class Decoder {
   void IgnoreCacheHints();
   // Takes a memory order and scope, and says whether the access is stronger than .weak.
   bool TakeOrdering();
+  bool HasType() const;
   bool HasFloatType() const;
   // Types and spaces come in the order in which they were written.
   Type TakeType();
+  // For a type that ParseType does not know. It is taken only if no other comes before it.
+  bool TakeFirstType(std::string_view name);
   Space TakeSpace();
   std::optional<Rounding> TakeRounding();
   // The dimensions of .m16n8k16.
@@ -58,6 +65,8 @@ class Decoder {
   const Operand& TakeOperand();
   const Term& TakeScalar();
   Slot Source(Type type = {});
+  Slot Control();  // A source that steers.
+  // Here and in Results, a 128-bit register counts as two.
   std::vector<Slot> Sources(size_t count, Type type = {});
   Predicate Condition();
   uint64_t Immediate();
@@ -69,11 +78,23 @@ class Decoder {
   std::vector<Slot> Results(size_t count);
   // d or d|p. An absent flag is the sink.
   std::pair<Slot, Slot> ResultAndFlag();
+  // A register, and what follows its dot in r.b0 or r.h10.
+  struct Part {
+    Slot slot;
+    std::string selector;
+  };
+  Part SourcePart();
+  Part ResultPart();
 
   Address Resolve(const Term& term, Type type = {});
   uint32_t Label(const Term& term) const;
 
  private:
+  static constexpr const char* kOperandUse = "an operand that steers this instruction";
+
+  void Define();
+  std::pair<Term, std::string> TakeSelected();
+  bool IsWide(const Term& term) const;
   Slot SourceSlot(const Term& term, Type type);
   Slot ResultSlot(const Term& term);
 
@@ -82,6 +103,7 @@ class Decoder {
   std::string_view mnemonic_;
   std::vector<std::string_view> modifiers_;
   size_t next_ = 0;
+  size_t latest_operand_ = 0;  // Where its slots start in the instruction's operands.
   bool has_cache_policy_ = false;
   Instruction instruction_;
 };

@@ -14,15 +14,18 @@ using DoubleFunction = double (*)(double, double, double);
 // `function` takes three values, of which those past kSources are zero.
 template <size_t kSources, typename F>
 Action Elementwise(Decoder& d, FloatMode mode, F function) {
-  return Lanewise<kSources>(d, mode.type, [=](uint64_t a, uint64_t b = 0, uint64_t c = 0) {
-    uint64_t result = 0;
-    for (int i = 0; i < mode.type.count; ++i) {
-      result |= mode.Write(function(mode.Read(a, i), kSources > 1 ? mode.Read(b, i) : 0,
-                                    kSources > 2 ? mode.Read(c, i) : 0),
-                           i);
-    }
-    return result;
-  });
+  return Lanewise<kSources>(
+      d, mode.type,
+      [=](uint64_t a, uint64_t b = 0, uint64_t c = 0) {
+        uint64_t result = 0;
+        for (int i = 0; i < mode.type.count; ++i) {
+          result |= mode.Write(function(mode.Read(a, i), kSources > 1 ? mode.Read(b, i) : 0,
+                                        kSources > 2 ? mode.Read(c, i) : 0),
+                               i);
+        }
+        return result;
+      },
+      Flow::PerElement(mode.type.bits));
 }
 
 // For a product, quotient or root. Of narrow operands, double has over twice the precision, so
@@ -112,7 +115,12 @@ Action DefineFloatFunction(Decoder& d) {
 Action DefineFloatMinMax(Decoder& d) {
   const bool minimum = d.mnemonic() == "min";
   const bool keeps_nan = d.Take("NaN");
+  const bool by_magnitude = d.Take("xorsign") && d.Take("abs");
   return Elementwise<2>(d, FloatMode::Take(d), [=](double a, double b, double) {
+    if (by_magnitude && !(keeps_nan && std::isunordered(a, b))) {
+      const double magnitude = MinOrMax(std::fabs(a), std::fabs(b), minimum);
+      return std::signbit(a) != std::signbit(b) ? -magnitude : magnitude;
+    }
     return keeps_nan && std::isunordered(a, b) ? a + b : MinOrMax(a, b, minimum);
   });
 }
@@ -120,7 +128,8 @@ Action DefineFloatMinMax(Decoder& d) {
 Action DefineCopysign(Decoder& d) {
   const Type type = d.TakeType();
   const uint64_t sign = 1UL << (type.bits - 1);
-  return Lanewise<2>(d, type, [=](uint64_t a, uint64_t b) { return (a & sign) | (b & ~sign); });
+  return Lanewise<2>(
+      d, type, [=](uint64_t a, uint64_t b) { return (a & sign) | (b & ~sign); }, Flow::Bitwise());
 }
 
 Action DefineTestp(Decoder& d) {

@@ -33,6 +33,8 @@ std::span<const Opcode> CopyOpcodes();
 std::span<const Opcode> TensorMapOpcodes();
 std::span<const Opcode> MmaOpcodes();
 std::span<const Opcode> WgmmaOpcodes();
+std::span<const Opcode> WmmaOpcodes();
+std::span<const Opcode> VideoOpcodes();
 
 // Null for an unknown mnemonic. Some, such as add, mean one thing for floats and one for integers.
 Definition FindDefinition(std::string_view mnemonic, bool on_floats);

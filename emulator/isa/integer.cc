@@ -22,6 +22,27 @@ uint64_t HighProduct(uint64_t a, uint64_t b, Type type) {
 
 uint64_t SaturateS32(Int128 value) { return std::clamp<Int128>(value, INT32_MIN, INT32_MAX); }
 
+// The smallest and the largest sum differ wherever a carry is in doubt.
+Flow SumFlow() {
+  return {Flow::kProbed,
+          [](const auto& unwritten, const auto&) { return unwritten[0] | unwritten[1]; }};
+}
+
+// The unwritten bits of a * b that come from a. They start above b's low bits that are surely zero.
+uint64_t UnwrittenProduct(uint64_t a_unwritten, uint64_t b, uint64_t b_unwritten) {
+  const uint64_t lowest = a_unwritten * (b | b_unwritten);
+  return lowest | -lowest;
+}
+
+// Of a * b + c, where c may be absent.
+Flow ProductFlow(Type type) {
+  return {Flow::kSpread, [=](const auto& unwritten, const auto& values) {
+            return UnwrittenProduct(unwritten[0], type.Extend(values[1]), unwritten[1]) |
+                   UnwrittenProduct(unwritten[1], type.Extend(values[0]), unwritten[0]) |
+                   unwritten[2] | -unwritten[2];
+          }};
+}
+
 // add, sub and mad with .cc, and addc, subc and madc. For a subtraction the flag is a borrow.
 Action DefineWithCarry(Decoder& d) {
   const Type type = d.TakeType();
@@ -33,6 +54,7 @@ Action DefineWithCarry(Decoder& d) {
   const Slot result = d.Result(), a = d.Source();
   const Slot b = multiplies ? d.Source() : d.linker().Constant(1);
   const Slot c = d.Source();
+  d.Follow(Flow::Mixed());
   return [=](Warp& w) {
     for (const int lane : w.lanes()) {
       bool& carry = w.thread(lane).carry;
@@ -56,9 +78,12 @@ std::optional<Type> TakeHalves(Decoder& d) {
 
 template <typename F>
 Action OnHalves(Decoder& d, F function) {
-  return Lanewise<2>(d, kU32, [=](uint64_t a, uint64_t b) {
-    return function(a >> 16, b >> 16) << 16 | (function(a, b) & LowBits(16));
-  });
+  return Lanewise<2>(
+      d, kU32,
+      [=](uint64_t a, uint64_t b) {
+        return function(a >> 16, b >> 16) << 16 | (function(a, b) & LowBits(16));
+      },
+      Flow::PerElement(16));
 }
 
 Action DefineIntegerAdd(Decoder& d) {
@@ -71,7 +96,7 @@ Action DefineIntegerAdd(Decoder& d) {
       return SaturateS32(Widen(a, type) + sign * Widen(b, type));
     });
   }
-  return Lanewise<2>(d, type, [=](uint64_t a, uint64_t b) { return a + sign * b; });
+  return Lanewise<2>(d, type, [=](uint64_t a, uint64_t b) { return a + sign * b; }, SumFlow());
 }
 
 Action DefineIntegerMul(Decoder& d) {
@@ -79,8 +104,9 @@ Action DefineIntegerMul(Decoder& d) {
   if (d.Choose({"lo", "wide", "hi"}) == 2) {
     return Lanewise<2>(d, type, [=](uint64_t a, uint64_t b) { return HighProduct(a, b, type); });
   }
-  return Lanewise<2>(d, type,
-                     [=](uint64_t a, uint64_t b) { return type.Extend(a) * type.Extend(b); });
+  return Lanewise<2>(
+      d, type, [=](uint64_t a, uint64_t b) { return type.Extend(a) * type.Extend(b); },
+      ProductFlow(type));
 }
 
 Action DefineIntegerMad(Decoder& d) {
@@ -90,9 +116,10 @@ Action DefineIntegerMad(Decoder& d) {
     return Lanewise<3>(
         d, type, [=](uint64_t a, uint64_t b, uint64_t c) { return HighProduct(a, b, type) + c; });
   }
-  return Lanewise<3>(d, type, [=](uint64_t a, uint64_t b, uint64_t c) {
-    return type.Extend(a) * type.Extend(b) + c;
-  });
+  return Lanewise<3>(
+      d, type,
+      [=](uint64_t a, uint64_t b, uint64_t c) { return type.Extend(a) * type.Extend(b) + c; },
+      ProductFlow(type));
 }
 
 Action DefineMul24(Decoder& d) {
@@ -144,12 +171,22 @@ Action DefineDotProduct(Decoder& d) {
   const int first = count == 2 ? 2 * d.Choose({"lo", "hi"}) : 0;
   const Type left{d.TakeType().kind, static_cast<uint8_t>(32 / count)};
   const Type right{d.TakeType().kind, 8};
-  return Lanewise<3>(d, kU32, [=](uint64_t a, uint64_t b, uint64_t c) {
+  const auto dot = [=](uint64_t a, uint64_t b, uint64_t c) {
     for (int i = 0; i < count; ++i) {
       c += left.Extend(left.Element(a, i)) * right.Extend(right.Element(b, first + i));
     }
     return c;
-  });
+  };
+  const auto spread = [=](const Flow::Operands& unwritten, const Flow::Operands& values) {
+    uint64_t any = unwritten[2];
+    for (int i = 0; i < count; ++i) {
+      const uint64_t a = left.Element(unwritten[0], i), b = right.Element(unwritten[1], first + i);
+      any |= UnwrittenProduct(a, right.Element(values[1], first + i), b) |
+             UnwrittenProduct(b, left.Element(values[0], i), a);
+    }
+    return any != 0 ? ~0UL : 0;
+  };
+  return Lanewise<3>(d, kU32, dot, {Flow::kSpread, spread});
 }
 
 }  // namespace

@@ -12,7 +12,8 @@ namespace warptune::emulator {
 // Defines `op d, a, b...` as d = function(a, b...) in every active lane. Values are a register's
 // raw bits, and `type` says only how to read a literal.
 template <size_t kSources, typename F>
-Action Lanewise(Decoder& decoder, Type type, F function) {
+Action Lanewise(Decoder& decoder, Type type, F function, Flow flow = Flow::Mixed()) {
+  decoder.Follow(std::move(flow));
   const Slot result = decoder.Result();
   std::array<Slot, kSources> sources;
   for (Slot& source : sources) source = decoder.Source(type);

@@ -8,6 +8,8 @@
 namespace warptune::emulator {
 namespace {
 
+constexpr const char* kTritonSharedMemory = "global_smem";
+
 const Scope::Registers* FindDeclaration(const Scope& scope, const std::string& name) {
   const auto lone = scope.registers.find(name);
   if (lone != scope.registers.end() && lone->second.count == 0) return &lone->second;
@@ -36,6 +38,7 @@ Program Linker::Link(const Syntax& syntax, const Symbols& symbols, int kernel_in
   Linker linker(syntax, symbols);
   Program& program = linker.program_;
   program.kernel_index = kernel_index;
+  program.replicates_stores = Named(syntax.variables, kTritonSharedMemory) != nullptr;
   program.routines.resize(syntax.functions.size());
   linker.dynamic_shared_ = program.slot_count++;
   linker.Require(kernel_index);
@@ -47,6 +50,7 @@ Program Linker::Link(const Syntax& syntax, const Symbols& symbols, int kernel_in
   program.static_shared_bytes =
       RoundUp(program.static_shared_bytes, linker.dynamic_shared_alignment_);
   program.constants.push_back({linker.dynamic_shared_, kSharedBase + program.static_shared_bytes});
+  program.register_bits.resize(program.slot_count);
   return std::move(program);
 }
 
@@ -111,26 +115,33 @@ std::vector<Extent> Linker::AllocateAll(const std::vector<Variable>& variables) 
 
 std::optional<Slot> Linker::FindRegister(const std::string& name) {
   for (int scope = scope_; scope >= 0; scope = function_->scopes[scope].parent) {
-    if (FindDeclaration(function_->scopes[scope], name) == nullptr) continue;
+    const Scope::Registers* declared = FindDeclaration(function_->scopes[scope], name);
+    if (declared == nullptr) continue;
     const auto [entry, fresh] = registers_.try_emplace({scope, name}, program_.slot_count);
-    program_.slot_count += fresh;
+    if (fresh) {
+      const Type type = declared->type;
+      program_.register_bits.resize(program_.slot_count);
+      program_.slot_count += type == kB128 ? 2 : 1;
+      program_.register_bits.resize(program_.slot_count, std::min(type.bits * type.count, 64));
+    }
     return entry->second;
   }
   return std::nullopt;
 }
 
-bool Linker::IsPredicate(const std::string& name) const {
+std::optional<Type> Linker::RegisterType(const std::string& name) const {
   for (int scope = scope_; scope >= 0; scope = function_->scopes[scope].parent) {
     if (const Scope::Registers* found = FindDeclaration(function_->scopes[scope], name)) {
-      return found->type.kind == Type::kPredicate;
+      return found->type;
     }
   }
-  return false;
+  return std::nullopt;
 }
 
 std::optional<Slot> Linker::FindSpecial(const std::string& name) {
   const std::optional<SpecialRegister> special = SpecialRegister::Find(name);
   if (!special) return std::nullopt;
+  program_.uses_group_scratch |= name == kGroupScratchRegister;
   const auto [entry, fresh] = specials_.try_emplace(name, program_.slot_count);
   if (fresh) program_.specials.push_back({program_.slot_count++, *special});
   return entry->second;

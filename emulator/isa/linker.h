@@ -16,14 +16,15 @@ using Symbols = std::map<std::string, uint64_t>;
 // addresses as the instructions' decoders ask for them.
 class Linker {
  public:
-  // Throws kInvalidPtx, naming the instruction, for any that the emulator does not know.
+  // Throws kInvalidPtx, naming the instruction, for any in PTX text that the emulator does not
+  // know.
   static Program Link(const Syntax& syntax, const Symbols& symbols, int kernel_index);
 
   const Syntax& syntax() const { return *program_.syntax; }
 
   // These look up from the scope of the statement being decoded.
   std::optional<Slot> FindRegister(const std::string& name);
-  bool IsPredicate(const std::string& name) const;
+  std::optional<Type> RegisterType(const std::string& name) const;
   std::optional<Slot> FindSpecial(const std::string& name);
   std::optional<Address> FindAddress(const std::string& name);
   std::optional<uint32_t> FindLabel(const std::string& name) const;

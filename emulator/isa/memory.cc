@@ -27,8 +27,8 @@ struct Transfer {
   Transfer(Decoder& d, bool writes)
       : releases(d.Has("release") || d.Has("acq_rel")),
         kind(d.TakeOrdering() ? Access::kStrong : Access::kPlain),
-        type(d.TakeType()),
-        count(1 << (1 + d.TakeOneOf({"v2", "v4", "v8"}))) {
+        type(d.Has("b128") ? Type() : d.TakeType()),
+        count(d.Take("b128") ? 2 : 1 << (1 + d.TakeOneOf({"v2", "v4", "v8"}))) {
     if (type.bytes() == 0) d.Reject("a predicate has no place in memory");
     d.IgnoreCacheHints();
     const uint64_t bytes = count * type.bytes();
@@ -50,6 +50,14 @@ struct Transfer {
   }
   void Write(uint8_t* data, int index, uint64_t value) const {
     std::memcpy(data + index * type.bytes(), &value, type.bytes());
+  }
+
+  Unwritten ReadUnwritten(Warp& w, int lane, const Place& place, int index) const {
+    const Unwritten value = LoadUnwritten(w, lane, place.After(index * type.bytes()), type.bytes());
+    return value.With(type.Extend(value.bits));
+  }
+  void WriteUnwritten(Warp& w, int lane, const Place& place, int index, Unwritten value) const {
+    StoreUnwritten(w, lane, place.After(index * type.bytes()), type.bytes(), value);
   }
 
   bool releases;
@@ -82,13 +90,17 @@ Action DefineLoad(Decoder& d) {
     for (const int lane : w.lanes()) {
       const Place place = Resolve(w, lane, w.Evaluate(address, lane), transfer.reference);
       global |= place.global;
+      bool following = place.local && w.thread(lane).unwritten.in_use();
       if (place.block != nullptr) {
         shared = true;
         attempt.access.thread = first_thread + lane;
-        TrackRead(w, place, transfer.reference.bytes, attempt);
+        following = TrackRead(w, place, transfer.reference.bytes, attempt);
         if (transfer.kind == Access::kStrong) AcquireFlag(w, place);
       }
       for (int i = 0; i < transfer.count; ++i) w[results[i]][lane] = transfer.Read(place.data, i);
+      for (int i = 0; following && i < transfer.count; ++i) {
+        w.unwritten().Set(results[i], lane, transfer.ReadUnwritten(w, lane, place, i));
+      }
     }
     if (transfer.kind == Access::kStrong && (global || shared)) w.Poll(first_address, global);
   };
@@ -98,7 +110,9 @@ Action DefineStore(Decoder& d) {
   const Transfer transfer(d, true);
   const Address address = d.Memory();
   const std::vector<Slot> values = d.Sources(transfer.count, transfer.type);
+  d.Follow(Flow::Own());
   return [=](Warp& w) {
+    const bool following = w.unwritten().in_use();
     for (const int lane : w.lanes()) {
       const Place place = Resolve(w, lane, w.Evaluate(address, lane), transfer.reference);
       std::array<uint8_t, kMaxVectorBytes> staged;
@@ -109,62 +123,119 @@ Action DefineStore(Decoder& d) {
         std::memcpy(place.data, data, transfer.reference.bytes);
         if (transfer.kind == Access::kStrong) ReleaseFlag(w, place, transfer);
       }
+      for (int i = 0; following && i < transfer.count; ++i) {
+        transfer.WriteUnwritten(w, lane, place, i, w.unwritten().Get(values[i], lane));
+      }
       if (place.global || place.block != nullptr) w.grid().NoteChange();
     }
   };
 }
 
-Action DefineAtomic(Decoder& d) {
-  const bool compares = d.Take("cas");
-  const Reduction::Operator op = compares ? Reduction::kExchange : Reduction::TakeOperator(d);
-  const Transfer transfer(d, true);
-  const Reduction reduce{op, transfer.type};
-  const bool returns = d.mnemonic() == "atom";
-  const std::vector<Slot> results =
-      returns ? d.Results(transfer.count) : std::vector<Slot>(transfer.count, kSinkSlot);
-  const Address address = d.Memory();
-  const Slot expected = compares ? d.Source(transfer.type) : kSinkSlot;
-  const std::vector<Slot> values = d.Sources(transfer.count, transfer.type);
-  return [=](Warp& w) {
-    const uint64_t first_address = w.Evaluate(address, w.first_lane());
-    const Type type = transfer.type;
+class Atomic {
+ public:
+  explicit Atomic(Decoder& d)
+      : compares_(d.Take("cas")),
+        op_(compares_ ? Reduction::kExchange : Reduction::TakeOperator(d)),
+        transfer_(d, true),
+        returns_(d.mnemonic() == "atom"),
+        results_(returns_ ? d.Results(transfer_.count)
+                          : std::vector<Slot>(transfer_.count, kSinkSlot)),
+        address_(d.Memory()),
+        expected_(compares_ ? d.Sources(transfer_.count, transfer_.type) : std::vector<Slot>()),
+        values_(d.Sources(transfer_.count, transfer_.type)) {
+    d.Follow(Flow::Own());
+  }
+
+  void operator()(Warp& w) const {
+    const uint64_t first_address = w.Evaluate(address_, w.first_lane());
+    const uint32_t bytes = transfer_.reference.bytes;
     bool changed = false;
     Place place;
     for (const int lane : w.lanes()) {
-      place = Resolve(w, lane, w.Evaluate(address, lane), transfer.reference);
-      if (place.block != nullptr) {
-        const Attempt attempt = w.Attempting(lane, Access::kStrong);
-        if (compares || op != Reduction::kExchange) {
-          TrackRead(w, place, transfer.reference.bytes, attempt);
-        }
-        TrackWrite(w, place, transfer.reference.bytes, attempt);
+      place = Resolve(w, lane, w.Evaluate(address_, lane), transfer_.reference);
+      const bool shared = place.block != nullptr;
+      const bool reads_unwritten =
+          shared && TrackRead(w, place, bytes, w.Attempting(lane, Access::kStrong));
+      std::vector<Unwritten> stored;
+      if (reads_unwritten || w.unwritten().in_use()) stored = FollowUnwritten(w, lane, place);
+      if (shared) {
+        TrackWrite(w, place, bytes, w.Attempting(lane, Access::kStrong));
         AcquireFlag(w, place);
-        ReleaseFlag(w, place, transfer);
+        ReleaseFlag(w, place, transfer_);
       }
-      for (int i = 0; i < transfer.count; ++i) {
-        const uint64_t old = transfer.Read(place.data, i);
-        uint64_t value = w[values[i]][lane];
-        if (compares && old != type.Extend(w[expected][lane])) {
-          value = old;
-        } else if (type == kF32 && place.global) {
-          // The adder in the L2 cache flushes subnormals. Shared memory's does not.
-          value =
-              FlushSubnormal(reduce(FlushSubnormal(old, type), FlushSubnormal(value, type)), type);
-        } else {
-          value = reduce(old, value);
-        }
-        changed |= type.Extend(value) != old;
-        transfer.Write(place.data, i, value);
-        w[results[i]][lane] = old;
+      for (size_t i = 0; i < stored.size(); ++i) {
+        transfer_.WriteUnwritten(w, lane, place, i, stored[i]);
       }
+      changed |= Update(w, lane, place);
     }
     if (changed) {
       w.grid().NoteChange();
-    } else if (returns) {
+    } else if (returns_) {
       w.Poll(first_address, place.global);
     }
-  };
-}
+  }
+
+ private:
+  // Returns whether memory changed.
+  bool Update(Warp& w, int lane, const Place& place) const {
+    const Type type = transfer_.type;
+    const Reduction reduce{op_, type};
+    bool matches = true, changed = false;
+    for (size_t i = 0; i < expected_.size(); ++i) {
+      matches &= transfer_.Read(place.data, i) == type.Extend(w[expected_[i]][lane]);
+    }
+    for (int i = 0; i < transfer_.count; ++i) {
+      const uint64_t old = transfer_.Read(place.data, i);
+      uint64_t value = w[values_[i]][lane];
+      if (!matches) {
+        value = old;
+      } else if (type == kF32 && place.global) {
+        // The adder in the L2 cache flushes subnormals. Shared memory's does not.
+        value =
+            FlushSubnormal(reduce(FlushSubnormal(old, type), FlushSubnormal(value, type)), type);
+      } else {
+        value = reduce(old, value);
+      }
+      changed |= type.Extend(value) != old;
+      transfer_.Write(place.data, i, value);
+      w[results_[i]][lane] = old;
+    }
+    return changed;
+  }
+
+  // Gives the results their unwritten bits, and returns those of what is stored.
+  std::vector<Unwritten> FollowUnwritten(Warp& w, int lane, const Place& place) const {
+    std::vector<Unwritten> stored;
+    for (int i = 0; i < transfer_.count; ++i) {
+      const Unwritten old = transfer_.ReadUnwritten(w, lane, place, i);
+      Unwritten value = w.unwritten().Get(values_[i], lane);
+      if (compares_) value = value | w.unwritten().Get(expected_[i], lane);
+      if (op_ == Reduction::kAnd || op_ == Reduction::kOr) {
+        // Cooperative groups initialise their barriers in this way, a bit at a time.
+        const Reduction reduce{op_, transfer_.type};
+        const uint64_t a = transfer_.Read(place.data, i), b = w[values_[i]][lane];
+        value = (old | value)
+                    .With(reduce(a & ~old.bits, b & ~value.bits) ^
+                          reduce(a | old.bits, b | value.bits));
+      } else if (compares_ || op_ != Reduction::kExchange) {
+        value = (old | value).Whole();
+      }
+      stored.push_back(value);
+      w.unwritten().Set(results_[i], lane, old);
+    }
+    return stored;
+  }
+
+  bool compares_;
+  Reduction::Operator op_;
+  Transfer transfer_;
+  bool returns_;
+  std::vector<Slot> results_;
+  Address address_;
+  std::vector<Slot> expected_, values_;
+};
+
+Action DefineAtomic(Decoder& d) { return Atomic(d); }
 
 Action DefineFence(Decoder& d) {
   d.TakeOrdering();

@@ -49,8 +49,21 @@ Action DefinePack(Decoder& d, Type type, Slot result) {
   };
 }
 
+Action DefineWideMov(Decoder& d) {
+  const std::vector<Slot> results = d.Results(2), sources = d.Sources(2);
+  return [=](Warp& w) {
+    for (const int lane : w.lanes()) {
+      const uint64_t low = w[sources[0]][lane], high = w[sources[1]][lane];
+      w[results[0]][lane] = low;
+      w[results[1]][lane] = high;
+    }
+  };
+}
+
 Action DefineMov(Decoder& d) {
   d.set_role(Instruction::kCopies);
+  d.Follow(Flow::Bitwise());
+  if (d.Take("b128")) return DefineWideMov(d);
   const Type type = d.TakeType();
   if (d.PeekOperand().terms.size() > 1) return DefineUnpack(d, type);
   const Slot result = d.Result();
@@ -96,7 +109,42 @@ uint64_t IntegerToFloat(uint64_t value, Type from, const FloatMode& to) {
       to.rounding, [](double a, double b, double c) { return a * b + c; }, high, 0x1p32, low));
 }
 
+// Each element of the result comes from one of the source's, or from one of two sources.
+Flow ConversionFlow(Type from, Type to) {
+  return {Flow::kSpread, [=](const Flow::Operands& unwritten, const Flow::Operands&) {
+            const bool joins = to.count > from.count;
+            const bool low = from.Element(unwritten[joins], 0) != 0;
+            if (to.count == 1) return low ? ~0UL : 0;
+            const bool high = from.Element(unwritten[0], !joins) != 0;
+            return (low ? LowBits(to.bits) : 0) | (high ? LowBits(to.bits) << to.bits : 0);
+          }};
+}
+
+// Two clamped integers go into the low bits, above which the third operand is shifted in.
+Action DefineCvtPack(Decoder& d) {
+  d.Expect("sat");
+  const int narrow = d.TakeOneOf({"u2", "s2", "u4", "s4"});
+  const Type to = narrow < 0 ? d.TakeType()
+                             : Type{narrow % 2 == 0 ? Type::kUnsigned : Type::kSigned,
+                                    static_cast<uint8_t>(narrow < 2 ? 2 : 4)};
+  d.Expect("s32");
+  if (to.bits > 16) d.Reject("it packs at most 16 bits of each value");
+  const uint64_t mask = LowBits(to.bits);
+  const auto join = [=](uint64_t a, uint64_t b, uint64_t c) {
+    return (c << to.bits | (a & mask)) << to.bits | (b & mask);
+  };
+  const auto pack = [=](uint64_t a, uint64_t b, uint64_t c = 0) {
+    return join(ClampInteger(a, kS32, to), ClampInteger(b, kS32, to), c);
+  };
+  const Flow flow{Flow::kSpread, [=](const Flow::Operands& unwritten, const Flow::Operands&) {
+                    return join(unwritten[0] != 0 ? mask : 0, unwritten[1] != 0 ? mask : 0,
+                                unwritten[2]);
+                  }};
+  return d.Take("b32") ? Lanewise<3>(d, kS32, pack, flow) : Lanewise<2>(d, kS32, pack, flow);
+}
+
 Action DefineCvt(Decoder& d) {
+  if (d.Take("pack")) return DefineCvtPack(d);
   FloatMode to = FloatMode::Take(d);
   FloatMode from{d.TakeType()};
   // Here .ftz applies to whichever side is f32.
@@ -107,37 +155,52 @@ Action DefineCvt(Decoder& d) {
     const double value = from.Read(bits, index);
     return integral < 0 ? value : RoundToIntegral(value, static_cast<Rounding>(integral));
   };
+  const Flow flow = ConversionFlow(from.type, to.type);
 
   if (!from.type.is_float() && to.type.is_float()) {
-    return Lanewise<1>(d, from.type, [=](uint64_t a) { return IntegerToFloat(a, from.type, to); });
+    return Lanewise<1>(
+        d, from.type, [=](uint64_t a) { return IntegerToFloat(a, from.type, to); }, flow);
   }
   if (!from.type.is_float()) {
-    return Lanewise<1>(d, from.type, [=](uint64_t a) {
-      return to.saturate ? ClampInteger(a, from.type, to.type)
-                         : to.type.Extend(from.type.Extend(a));
-    });
+    return Lanewise<1>(
+        d, from.type,
+        [=](uint64_t a) {
+          return to.saturate ? ClampInteger(a, from.type, to.type)
+                             : to.type.Extend(from.type.Extend(a));
+        },
+        to.saturate ? flow : Flow::Bitwise());
   }
   if (!to.type.is_float()) {
-    return Lanewise<1>(d, from.type,
-                       [=](uint64_t a) { return FloatToInteger(read(a, 0), from.type, to.type); });
+    return Lanewise<1>(
+        d, from.type, [=](uint64_t a) { return FloatToInteger(read(a, 0), from.type, to.type); },
+        flow);
   }
   if (from.is_plain_f32() && to == FloatMode{kF64}) {
     return Lanewise<1>(d, kF32,
                        [](uint64_t a) { return std::bit_cast<uint64_t>(double{AsFloat(a)}); });
   }
   if (to.is_plain_f32() && from == FloatMode{from.type} && integral < 0) {
-    return Lanewise<1>(d, from.type, [type = from.type](uint64_t a) {
-      return CanonicalBits(static_cast<float>(DecodeFloat(a, type)));
-    });
+    return Lanewise<1>(
+        d, from.type,
+        [type = from.type](uint64_t a) {
+          return CanonicalBits(static_cast<float>(DecodeFloat(a, type)));
+        },
+        flow);
   }
   if (to.type.count > from.type.count) {
-    return Lanewise<2>(d, from.type, [=](uint64_t upper, uint64_t lower) {
-      return to.Write(read(upper, 0), 1) | to.Write(read(lower, 0), 0);
-    });
+    return Lanewise<2>(
+        d, from.type,
+        [=](uint64_t upper, uint64_t lower) {
+          return to.Write(read(upper, 0), 1) | to.Write(read(lower, 0), 0);
+        },
+        flow);
   }
-  return Lanewise<1>(d, from.type, [=](uint64_t a) {
-    return to.Write(read(a, 0)) | (to.type.count == 2 ? to.Write(read(a, 1), 1) : 0);
-  });
+  return Lanewise<1>(
+      d, from.type,
+      [=](uint64_t a) {
+        return to.Write(read(a, 0)) | (to.type.count == 2 ? to.Write(read(a, 1), 1) : 0);
+      },
+      flow);
 }
 
 // Only shared memory has addresses of its own.
@@ -147,6 +210,7 @@ Action DefineCvta(Decoder& d) {
   const Type type = d.TakeType();
   const Slot result = d.Result();
   const Address value = d.Value(type);
+  d.Follow(Flow::Mixed());
   const uint64_t mask = shared ? LowBits(32) : ~0UL;
   const uint64_t window = shared && to_generic ? kSharedWindow : 0;
   return [=](Warp& w) {
@@ -157,7 +221,8 @@ Action DefineCvta(Decoder& d) {
 Action DefineIsspacep(Decoder& d) {
   const bool whole_cluster = d.Has("shared::cluster");
   const Space space = d.TakeSpace();
-  if (space == Space::kConst) d.Reject("the emulator keeps constants in global memory");
+  if (space == Space::kConst) d.Reject("constants are kept in global memory");
+  d.Follow(Flow::Mixed());
   const Slot result = d.Result(), source = d.Source();
   return [=](Warp& w) {
     for (const int lane : w.lanes()) {
@@ -181,6 +246,7 @@ Action DefineMapa(Decoder& d) {
   const Slot result = d.Result();
   const Address address = d.Value(type);
   const Slot rank = d.Source();
+  d.Follow(Flow::Mixed());
   return [=](Warp& w) {
     for (const int lane : w.lanes()) {
       const uint64_t tag = static_cast<uint8_t>(w[rank][lane] + 1);
@@ -196,6 +262,7 @@ Action DefineGetctarank(Decoder& d) {
   const Type type = d.TakeType();
   const Slot result = d.Result();
   const Address address = d.Value(type);
+  d.Follow(Flow::Mixed());
   return [=](Warp& w) {
     for (const int lane : w.lanes()) w[result][lane] = RankOf(w.Evaluate(address, lane), w.block());
   };

@@ -12,8 +12,9 @@ namespace {
 template <typename T>
 T Fetch(Warp& w, int lane, uint64_t address) {
   T value;
-  std::memcpy(&value, Resolve(w, lane, address, {Space::kGeneric, sizeof(T), 1, false}).data,
-              sizeof(T));
+  const Place place = Resolve(w, lane, address, {Space::kGeneric, sizeof(T), 1, false});
+  RequireWritten(w, lane, place, sizeof(T), "what this prints");
+  std::memcpy(&value, place.data, sizeof(T));
   return value;
 }
 

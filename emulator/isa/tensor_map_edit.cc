@@ -70,7 +70,9 @@ Action DefineMapReplace(Decoder& d) {
       edit(map, axis, type.Extend(w[value][lane]));
       if (place.block != nullptr) {
         const Attempt attempt = w.Attempting(lane, Access::kPlain);
-        TrackRead(w, place, sizeof map, attempt);
+        if (TrackRead(w, place, sizeof map, attempt)) {
+          RequireWritten(w, lane, place, sizeof map, "the rest of this tensor map");
+        }
         TrackWrite(w, place, sizeof map, attempt, &map);
       } else {
         ++w.grid().map_edits()[w.Evaluate(address, lane)];
@@ -92,7 +94,9 @@ Action DefineMapCopy(Decoder& d) {
     if (!w.Converge()) return;
     const int lane = w.first_lane();
     const Place source = LocateMap(w, lane, from, Space::kShared, false);
-    TrackRead(w, source, TensorMap::kBytes, w.Attempting(lane, Access::kPlain));
+    if (TrackRead(w, source, TensorMap::kBytes, w.Attempting(lane, Access::kPlain))) {
+      RequireWritten(w, lane, source, TensorMap::kBytes, kStoredToGlobalMemory);
+    }
     std::memcpy(LocateMap(w, lane, to, Space::kGlobal, true).data, source.data, TensorMap::kBytes);
     ++w.grid().map_edits()[w.Evaluate(to, lane)];
     w.Tick();  // The warp made this read as one.

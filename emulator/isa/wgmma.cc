@@ -48,9 +48,8 @@ struct WgmmaOperand {
   Slot descriptor = kSinkSlot;
   bool transposed = false;
 
-  // Calls store(index, k, value) for `count` rows of A, or columns of B, from `first`.
-  template <typename Store>
-  void Fetch(Warp& w, const Attempt& attempt, int first, int count, Store store) const {
+  // Reads `count` rows of A, or columns of B, from `first`.
+  void Fetch(Warp& w, const Attempt& attempt, int first, int count, Factor& factor) const {
     const MatrixDescriptor matrix(w[descriptor][0]);
     const int size = type.bytes(), run = kCoreRowBytes / size, depth = kWgmmaDepthBytes / size;
     for (int index = 0; index < count; index += transposed ? run : 1) {
@@ -58,13 +57,16 @@ struct WgmmaOperand {
         const uint32_t address = transposed ? matrix.Locate(k, (first + index) * size, true)
                                             : matrix.Locate(first + index, k * size, false);
         const Place place = Resolve(w, 0, address, {Space::kShared, kCoreRowBytes, 1, false});
-        TrackRead(w, place, kCoreRowBytes, attempt);
+        const bool following = TrackRead(w, place, kCoreRowBytes, attempt);
         std::array<uint64_t, 2> bits;
         std::memcpy(bits.data(), place.data, kCoreRowBytes);
         for (int i = 0; i < run; ++i) {
           const int bit = i * type.bits;
-          const double value = WarpProduct::ValueOf(bits[bit / 64] >> bit % 64, type);
-          transposed ? store(index + i, k, value) : store(index, k + i, value);
+          const int row = transposed ? index + i : index, column = transposed ? k : k + i;
+          factor.at(row, column) = Factor::ValueOf(bits[bit / 64] >> bit % 64, type);
+          if (following) [[unlikely]] {
+            factor.MarkUnwritten(row, column, LoadUnwritten(w, 0, place.After(i * size), size));
+          }
         }
       }
     }
@@ -101,22 +103,25 @@ Action DefineWgmmaProduct(Decoder& d) {
   const Decoder::Shape shape = d.TakeShape();
   const Type d_type = d.TakeType();
   WgmmaOperand a{d.TakeType()}, b{d.TakeType()};
-  if (shape.m != 64 || shape.n % 8 != 0 || shape.n > WarpProduct::kMaxColumns ||
-      shape.k > WarpProduct::kMaxDepth || shape.k * a.type.bytes() != kWgmmaDepthBytes ||
-      a.type.bits != b.type.bits || a.type.bits > 32 || d_type.bits < 16 ||
-      a.type.count + b.type.count != 2) {
+  constexpr int kRows = 16;  // Of each warp.
+  const Fragment sum{Fragment::kSum, kRows, shape.n, d_type};
+  const Fragment left{Fragment::kA, kRows, shape.k, a.type};
+  if (shape.m != 64 || !sum.IsRegular() || !left.IsRegular() ||
+      shape.k * a.type.bytes() != kWgmmaDepthBytes || a.type.bits != b.type.bits ||
+      a.type.bits > 32 || b.type.count != 1) {
     d.Reject("there is no such shape");
   }
-  constexpr int kRows = WarpProduct::kMaxRows;
-  const auto accumulators = d.Results(WarpProduct::RegisterCount(kRows * shape.n, d_type));
+  d.Follow(Flow::Own());
+  const auto accumulators = d.Results(sum.registers());
   std::vector<Slot> a_registers;
   if (d.PeekOperand().kind == Operand::kVector) {
     a_registers = d.Sources(4);
   } else {
-    a.descriptor = d.Source();
+    a.descriptor = d.Control();
   }
-  b.descriptor = d.Source();
+  b.descriptor = d.Control();
   const Predicate accumulates = d.Condition();
+  d.Steers();
   double scale = 1;
   for (int i = 0; d_type.is_float() && i < 2; ++i) scale *= static_cast<int64_t>(d.Immediate());
   if (a.type.bits == 16) {
@@ -126,17 +131,15 @@ Action DefineWgmmaProduct(Decoder& d) {
   return [=](Warp& w) {
     if (!ConvergeWarpgroup(w)) return;
     const Attempt attempt = IssueWgmma(w, accumulators);
-    WarpProduct product(kRows, shape.n, shape.k);
+    Factor a_values(shape.k), b_values(shape.k);
     if (a_registers.empty()) {
-      a.Fetch(w, attempt, w.index() % kWarpsPerWarpgroup * kRows, kRows,
-              [&](int row, int k, double value) { product.a(row, k) = value; });
+      a.Fetch(w, attempt, w.index() % kWarpsPerWarpgroup * kRows, kRows, a_values);
     } else {
-      product.LoadA(w, a_registers, a.type);
+      a_values.Load(w, left, a_registers);
     }
-    b.Fetch(w, attempt, 0, shape.n,
-            [&](int column, int k, double value) { product.b(k, column) = value; });
+    b.Fetch(w, attempt, 0, shape.n, b_values);
     const auto c = w.Test(accumulates, 0) ? std::span(accumulators) : std::span<const Slot>();
-    product.Accumulate(w, {c, accumulators, d_type, d_type, scale, saturates});
+    WarpProduct{sum, d_type, scale, saturates}.Run(w, a_values, b_values, c, accumulators);
   };
 }
 

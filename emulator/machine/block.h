@@ -47,6 +47,7 @@ class Block {
   // Indexed by shared address, so the reserved bytes below kSharedBase are there too.
   std::vector<uint8_t>& shared() { return shared_; }
   RaceDetector& races() { return races_; }
+  UnwrittenBytes& unwritten() { return unwritten_; }
   std::map<uint32_t, Mbarrier>& mbarriers() { return mbarriers_; }
   // What has been published through each atomic or volatile flag in shared memory.
   std::map<uint32_t, VectorClock>& flags() { return flags_; }
@@ -67,6 +68,7 @@ class Block {
   Dim3 index_;
   std::vector<uint8_t> shared_;
   RaceDetector races_;
+  UnwrittenBytes unwritten_;
   std::map<uint32_t, Mbarrier> mbarriers_;
   std::map<uint32_t, VectorClock> flags_;
   std::map<uint64_t, uint64_t> acquired_map_edits_;

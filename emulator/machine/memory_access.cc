@@ -41,8 +41,9 @@ Place ResolveShared(Warp& warp, int lane, uint32_t address, const Reference& ref
   const uint32_t tag = address >> kSharedRankShift;
   const bool remote = tag != 0 && tag <= own.cluster().blocks().size();
   const uint32_t offset = remote ? address & LowBits(kSharedRankShift) : address;
-  uint8_t* data =
-      WithinWindow(warp, lane, reference, "shared", offset, kSharedBase, own.shared(), kSharedBase);
+  const uint32_t first =
+      offset < kSharedBase && warp.program().uses_group_scratch ? kGroupScratch : kSharedBase;
+  uint8_t* data = WithinWindow(warp, lane, reference, "shared", offset, first, own.shared(), first);
   if (remote) return InBlock(warp, lane, {data, &own, offset}, tag - 1);
   return {data, &own, offset};
 }
@@ -55,11 +56,6 @@ const char* NameOf(const Access& access, bool writes) {
 [[noreturn, gnu::cold]] void ReportHazard(Warp& warp, const Attempt& attempt, bool writes,
                                           const Hazard& hazard) {
   const int lane = attempt.access.thread % kWarpSize;
-  if (hazard.kind == Hazard::kUnwritten) {
-    warp.Report(lane, Status::kLaunchFailed,
-                Format("read of unwritten shared memory: address %#x, offset %u", hazard.offset,
-                       hazard.offset - kSharedBase));
-  }
   const Access& earlier = hazard.earlier;
   const char* missing = hazard.lacks_only_fence ? "no fence.proxy.async"
                         : earlier.is_async()    ? "no wait and barrier"
@@ -95,8 +91,10 @@ Place Resolve(Warp& warp, int lane, uint64_t address, const Reference& reference
                            warp.grid().launch().parameters)};
     }
     if (window == kLocalWindow || space != Space::kGeneric) {
-      return {WithinWindow(warp, lane, reference, "local", address, kLocalWindow,
-                           warp.thread(lane).stack)};
+      return {.data = WithinWindow(warp, lane, reference, "local", address, kLocalWindow,
+                                   warp.thread(lane).stack),
+              .offset = static_cast<uint32_t>(address - kLocalWindow),
+              .local = true};
     }
   }
   GlobalMemory& memory = warp.grid().memory();
@@ -120,10 +118,12 @@ Place InBlock(Warp& warp, int lane, const Place& place, uint32_t rank) {
   return {&blocks[rank].shared()[place.offset], &blocks[rank], place.offset};
 }
 
-void TrackRead(Warp& warp, const Place& place, uint32_t bytes, const Attempt& attempt) {
+bool TrackRead(Warp& warp, const Place& place, uint32_t bytes, const Attempt& attempt) {
   if (const auto hazard = place.block->races().Read(place.offset, bytes, attempt)) {
+    if (hazard->kind == Hazard::kUnwritten) return true;
     ReportHazard(warp, attempt, false, *hazard);
   }
+  return place.block->unwritten().in_use() && place.block->unwritten().Meets(place.offset, bytes);
 }
 
 void TrackWrite(Warp& warp, const Place& place, uint32_t bytes, const Attempt& attempt,
@@ -131,6 +131,43 @@ void TrackWrite(Warp& warp, const Place& place, uint32_t bytes, const Attempt& a
   const bool unchanged = value != nullptr && std::memcmp(place.data, value, bytes) == 0;
   if (const auto hazard = place.block->races().Write(place.offset, bytes, attempt, unchanged)) {
     ReportHazard(warp, attempt, true, *hazard);
+  }
+  if (place.block->unwritten().in_use()) place.block->unwritten().Clear(place.offset, bytes);
+}
+
+Unwritten LoadUnwritten(Warp& warp, int lane, const Place& place, int bytes) {
+  Unwritten value{};
+  for (int i = 0; i < bytes; ++i) {
+    const uint32_t offset = place.offset + i;
+    Unwritten byte{};
+    if (place.local) {
+      byte = warp.thread(lane).unwritten.Get(offset);
+    } else if (place.block != nullptr && place.block->races().IsWritten(offset)) {
+      byte = place.block->unwritten().Get(offset);
+    } else if (place.block != nullptr) {
+      byte = {0xff, {warp.pc(), offset, warp.Attempting(lane, Access::kPlain).access.thread}};
+    }
+    value = value | byte << 8 * i;
+  }
+  return value;
+}
+
+void StoreUnwritten(Warp& warp, int lane, const Place& place, int bytes, Unwritten value) {
+  value = value.Field(0, 8 * bytes);
+  if (place.global) return RequireWritten(warp, lane, value, kStoredToGlobalMemory);
+  (place.local ? warp.thread(lane).unwritten : place.block->unwritten())
+      .Set(place.offset, bytes, value);
+}
+
+void RequireWritten(Warp& warp, int lane, const Place& place, uint32_t bytes, const char* use) {
+  for (uint32_t i = 0; i < bytes; ++i) {
+    RequireWritten(warp, lane, LoadUnwritten(warp, lane, place.After(i), 1), use);
+  }
+}
+
+void CopyUnwritten(Warp& warp, int lane, const Place& to, const Place& from, uint32_t bytes) {
+  for (uint32_t i = 0; i < bytes; ++i) {
+    StoreUnwritten(warp, lane, to.After(i), 1, LoadUnwritten(warp, lane, from.After(i), 1));
   }
 }
 

@@ -20,9 +20,11 @@ inline int RankOf(uint32_t shared_address, const Block& own) {
 // Bytes that exist.
 struct Place {
   uint8_t* data = nullptr;
-  Block* block = nullptr;  // Set for shared memory, with the offset.
-  uint32_t offset = 0;
-  bool global = false;
+  Block* block = nullptr;  // Set for shared memory.
+  uint32_t offset = 0;     // In shared memory, or on the stack.
+  bool global = false, local = false;
+
+  Place After(uint32_t bytes) const { return {data + bytes, block, offset + bytes, global, local}; }
 };
 
 struct Reference {
@@ -39,10 +41,22 @@ Place Resolve(Warp& warp, int lane, uint64_t address, const Reference& reference
 Place InBlock(Warp& warp, int lane, const Place& place, uint32_t rank);
 
 // Check an access to shared memory against the earlier ones, and record it. `value` is what will
-// be written, if that is known yet.
-void TrackRead(Warp& warp, const Place& place, uint32_t bytes, const Attempt& attempt);
+// be written, if that is known yet. A read returns whether it meets an unwritten bit, and a write
+// leaves none.
+bool TrackRead(Warp& warp, const Place& place, uint32_t bytes, const Attempt& attempt);
 void TrackWrite(Warp& warp, const Place& place, uint32_t bytes, const Attempt& attempt,
                 const void* value = nullptr);
+
+// The unwritten bits of at most 8 bytes, as the current instruction reads them.
+Unwritten LoadUnwritten(Warp& warp, int lane, const Place& place, int bytes);
+// Records those of a value that has just been stored. In global memory they are a finding.
+void StoreUnwritten(Warp& warp, int lane, const Place& place, int bytes, Unwritten value);
+// Throws a finding if any of the bytes is unwritten. `use` says what depends on them.
+void RequireWritten(Warp& warp, int lane, const Place& place, uint32_t bytes, const char* use);
+// For a copy of bytes whose write has been recorded.
+void CopyUnwritten(Warp& warp, int lane, const Place& to, const Place& from, uint32_t bytes);
+
+inline constexpr const char* kStoredToGlobalMemory = "what this stores to global memory";
 
 // The mbarrier there, whose initialisation this thread must know of.
 Mbarrier& FindMbarrier(Warp& warp, int lane, const Place& place);

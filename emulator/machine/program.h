@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "emulator/machine/flow.h"
 #include "emulator/machine/special_registers.h"
 #include "emulator/ptx/syntax.h"
 
@@ -24,6 +25,8 @@ inline constexpr uint64_t kFunctionWindow = 3 * kWindowBytes;
 inline constexpr uint64_t kSharedWindow = 1UL << 40;
 // The driver keeps the first kilobyte of a block's shared memory for itself.
 inline constexpr uint32_t kSharedBase = 1024;
+// At its end lies what cooperative groups need for tiles of several warps.
+inline constexpr uint32_t kGroupScratch = kSharedBase - 288;
 inline constexpr uint64_t kMaxStackBytes = 512 << 10;
 
 // A row of the register file: 64 bits for each lane. Literals and special registers have rows
@@ -48,11 +51,21 @@ struct Instruction {
   // How the instruction may use a register that an unfinished wgmma will write.
   enum Role : uint8_t { kConsumes, kCopies, kAccumulates };
 
+  // An operand that must not be unwritten, and what a finding calls it.
+  struct Control {
+    Slot slot;
+    const char* use;
+  };
+
   Action action;
   std::optional<Predicate> guard;
   Role role = kConsumes;
   std::vector<Slot> sources, results;
   const Statement* statement = nullptr;
+
+  Flow flow;
+  std::vector<Slot> operands;  // What `flow` speaks of, literals included.
+  std::vector<Control> controls;
 };
 
 struct Extent {
@@ -88,6 +101,10 @@ struct Program {
   std::vector<Constant> constants;
   std::vector<Special> specials;
   Slot slot_count = 1;
+  std::vector<uint8_t> register_bits;  // For each slot. Zero unless it is a declared register.
+  bool uses_group_scratch = false;
+  // Triton lets all threads that hold a value store it, though each may have rounded it otherwise.
+  bool replicates_stores = false;
   uint64_t parameter_bytes = 0;
   uint64_t static_shared_bytes = 0;  // Padded to where dynamic shared memory starts.
 

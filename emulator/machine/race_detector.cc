@@ -65,6 +65,7 @@ inline void RaceDetector::RememberRead(Word& word, uint8_t bytes, const Attempt&
 }
 
 std::optional<Hazard> RaceDetector::Read(uint32_t offset, uint32_t bytes, const Attempt& attempt) {
+  bool any_unwritten = false;
   for (uint32_t at = offset & ~3U; at < offset + bytes; at += 4) {
     Word& word = WordAt(at);
     const uint8_t covered = BytesOfWord(at, offset, bytes);
@@ -80,9 +81,10 @@ std::optional<Hazard> RaceDetector::Read(uint32_t offset, uint32_t bytes, const 
       unwritten &= ~write.bytes;
       if (unwritten == 0) break;
     }
-    if (unwritten != 0) return Hazard{Hazard::kUnwritten, at + __builtin_ctz(unwritten), {}};
+    any_unwritten |= unwritten != 0;
     RememberRead(word, covered, attempt);
   }
+  if (any_unwritten) return Hazard{Hazard::kUnwritten, offset, {}};
   return std::nullopt;
 }
 
@@ -98,7 +100,8 @@ std::optional<Hazard> RaceDetector::Write(uint32_t offset, uint32_t bytes, const
         if (!LacksFence(write, attempt)) continue;
         return Hazard{Hazard::kAfterWrite, std::max(at, offset), write, true};
       }
-      if (!unchanged || write.is_async()) {
+      const bool agrees = unchanged || (attempt.replicated && write.pc == access.pc);
+      if (!agrees || write.is_async()) {
         return Hazard{Hazard::kAfterWrite, std::max(at, offset), write};
       }
       // Compilers let every thread that holds a value store it.
@@ -124,6 +127,11 @@ void RaceDetector::Overwrite(uint32_t offset, uint32_t bytes, Access access) {
     access.bytes = BytesOfWord(at, offset, bytes);
     RememberWrite(WordAt(at), access);
   }
+}
+
+bool RaceDetector::IsWritten(uint32_t offset) {
+  const auto covers = [&](const Access& write) { return (write.bytes >> offset % 4 & 1) != 0; };
+  return std::ranges::any_of(WordAt(offset).writes, covers);
 }
 
 void RaceDetector::RememberWrite(Word& word, Access access) {

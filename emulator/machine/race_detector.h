@@ -42,6 +42,7 @@ struct Attempt {
   Access access;
   Agent warp;
   const VectorClock* known;
+  bool replicated = false;  // What other threads write here with this instruction is as good.
 };
 
 struct Hazard {
@@ -59,12 +60,14 @@ class RaceDetector {
  public:
   explicit RaceDetector(uint32_t bytes) : pages_(bytes / kPageBytes + 1) {}
 
+  // A read of bytes that nothing has written is recorded like any other.
   std::optional<Hazard> Read(uint32_t offset, uint32_t bytes, const Attempt& attempt);
   // `unchanged` says that the bytes already hold the value being written.
   std::optional<Hazard> Write(uint32_t offset, uint32_t bytes, const Attempt& attempt,
                               bool unchanged);
   // Replaces the record of a copy in flight, now that it has landed.
   void Overwrite(uint32_t offset, uint32_t bytes, Access access);
+  bool IsWritten(uint32_t offset);
 
  private:
   struct Word {

@@ -46,6 +46,10 @@ constexpr SpecialDefinition kSpecials[] = {
     {"%lanemask_gt", [](auto&, auto&, auto lane) { return Scalar(~LowBits(lane + 1)); }},
     {"%dynamic_smem_size", [](auto& l, auto&, auto) { return Scalar(l.dynamic_shared_bytes); }},
     {"%total_smem_size", [](auto& l, auto&, auto) { return Scalar(l.shared_bytes()); }},
+    {kGroupScratchRegister, [](auto&, auto&, auto) { return Scalar(kGroupScratch); }},
+    // Only a cooperative launch has an address in these.
+    {"%envreg1", [](auto&, auto&, auto) { return Scalar(0); }},
+    {"%envreg2", [](auto&, auto&, auto) { return Scalar(0); }},
 };
 
 }  // namespace

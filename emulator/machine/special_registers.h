@@ -8,6 +8,8 @@ namespace warptune::emulator {
 
 class Warp;
 
+inline constexpr std::string_view kGroupScratchRegister = "%reserved_smem_offset_1";
+
 // Identifies a register such as %tid.x, whose value is fixed for a thread's life.
 struct SpecialRegister {
   uint8_t id = 0;

@@ -21,6 +21,7 @@ Warp::Warp(Block& block, int index, uint32_t lanes)
       agent_(block.cluster().NewAgent()),
       first_thread_(block.rank() * kMaxBlockThreads + index * kWarpSize),
       registers_(size_t{program_.slot_count} * kWarpSize, kUndefinedValue),
+      unwritten_(program_),
       live_(lanes) {
   for (const auto& [slot, value] : program_.constants) std::fill_n((*this)[slot], kWarpSize, value);
   for (const int lane : SetBits(lanes)) {
@@ -85,8 +86,10 @@ void Warp::Step() {
     }
   }
   next_pc_ = pc_ + 1;
-  if (active_ != 0) {
-    if (wgmma_.completed != wgmma_.groups.issued()) TrackAccumulators(instruction);
+  if (active_ != 0 && wgmma_.completed != wgmma_.groups.issued()) TrackAccumulators(instruction);
+  if (unwritten_.in_use()) [[unlikely]] {
+    ExecuteFollowing(*this, instruction, group_);
+  } else if (active_ != 0) {
     instruction.action(*this);
   }
   pc_ = next_pc_;

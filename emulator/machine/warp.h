@@ -10,6 +10,7 @@
 #include "emulator/machine/async_queue.h"
 #include "emulator/machine/program.h"
 #include "emulator/machine/race_detector.h"
+#include "emulator/machine/unwritten.h"
 
 namespace warptune::emulator {
 
@@ -27,9 +28,11 @@ struct Thread {
     uint64_t caller_stack_bytes;
     std::vector<uint64_t> result_addresses;
     std::vector<uint64_t> saved_registers;  // Of the same routine, further up the stack.
+    std::vector<Unwritten> saved_unwritten;
   };
 
   std::vector<uint8_t> stack;
+  UnwrittenBytes unwritten;  // Of the stack.
   std::vector<Call> calls;
   std::unique_ptr<AsyncQueue> copies, bulk_stores;
   uint32_t cluster_arrivals = 0;
@@ -41,6 +44,7 @@ struct Offer {
   uint32_t members = 0;
   uint64_t a = 0, b = 0, c = 0;
   Slot result = kSinkSlot, flag = kSinkSlot;
+  Slot source = kSinkSlot;  // Of `a`.
 };
 
 // A warp's share of its warpgroup's matrix operations.
@@ -70,6 +74,7 @@ class Warp {
   AsyncQueue& Queue(std::unique_ptr<AsyncQueue>& queue);
   std::array<Offer, kWarpSize>& offers() { return offers_; }
   WgmmaState& wgmma() { return wgmma_; }
+  UnwrittenRegisters& unwritten() { return unwritten_; }
 
   // The current instruction, and the lanes that execute it.
   uint32_t pc() const { return pc_; }
@@ -127,7 +132,8 @@ class Warp {
     const auto thread = static_cast<uint16_t>(first_thread_ + lane);
     return {{.tick = known_[agent_], .pc = pc_, .kind = kind, .agent = agent_, .thread = thread},
             agent_,
-            &known_};
+            &known_,
+            program_.replicates_stores};
   }
 
   // Throws a finding at the current instruction.
@@ -147,6 +153,7 @@ class Warp {
   Agent agent_;
   uint16_t first_thread_;
   std::vector<uint64_t> registers_;
+  UnwrittenRegisters unwritten_;
   std::array<Thread, kWarpSize> threads_;
   std::array<Offer, kWarpSize> offers_;
   WgmmaState wgmma_;

@@ -99,7 +99,13 @@ Syntax ParseCubin(const char* image) {
     Fail(Status::kNoBinaryForGpu, "the cubin carries no PTX to emulate: compile with -lineinfo");
   }
   std::ranges::replace(text, '\0', '\n');
-  Syntax syntax = ParsePtx(text);
+  Syntax syntax;
+  try {
+    syntax = ParsePtx(text);
+  } catch (const Error& error) {
+    Fail(Status::kNotSupported, "the emulator cannot run this module: %s", error.what());
+  }
+  syntax.assembled = true;
   RecoverSourceLines(ReadLines(elf, ".debug_line"), ReadLines(elf, ".nv_debug_line_sass"), syntax);
   AssignRegisterCounts(elf, syntax.functions);
   return syntax;

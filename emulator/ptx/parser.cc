@@ -197,10 +197,13 @@ class Parser {
   }
 
   void ParseRegisters(Scope& scope) {
-    if (lexer_.Peek().kind != Token::kDirective || !ParseType(lexer_.Peek().text.substr(1))) {
-      lexer_.Unexpected("a scalar register type of at most 64 bits");
+    Type type = kB128;
+    if (!lexer_.Accept(".b128")) {
+      if (lexer_.Peek().kind != Token::kDirective || !ParseType(lexer_.Peek().text.substr(1))) {
+        lexer_.Unexpected("a scalar register type");
+      }
+      type = *ParseType(lexer_.Next().text.substr(1));
     }
-    const Type type = *ParseType(lexer_.Next().text.substr(1));
     do {
       Scope::Registers& registers = scope.registers[lexer_.Expect(Token::kWord, "a register")];
       registers.type = type;

@@ -1,8 +1,26 @@
 #include "emulator/ptx/syntax.h"
 
+#include <filesystem>
+
 #include "emulator/error.h"
 
 namespace warptune::emulator {
+namespace {
+
+constexpr size_t kOuterFrames = 4;
+
+// A compiler puts its working directory before a relative name, even for text that it was handed
+// in memory. So a path that leads to no file loses the folders that do exist.
+std::string ShownPath(const std::filesystem::path& path) {
+  std::error_code ignored;
+  if (exists(path, ignored)) return path;
+  const std::filesystem::path normal = path.lexically_normal();
+  std::filesystem::path folder = normal.parent_path();
+  while (folder.has_relative_path() && !exists(folder, ignored)) folder = folder.parent_path();
+  return folder.empty() ? normal : normal.lexically_relative(folder);
+}
+
+}  // namespace
 
 std::string ToString(Dim3 dim) { return Format("(%u,%u,%u)", dim.x, dim.y, dim.z); }
 
@@ -16,20 +34,22 @@ uint64_t Term::Bits(Type type) const {
 
 std::string SourceMap::Describe(const Statement& statement) const {
   if (statement.position < 0) return Format("PTX line %d", statement.ptx_line);
-  std::string inlined;
-  for (int index = statement.position;;) {
-    const Position& position = positions[index];
-    const auto file = files.find(position.file);
-    // The folder is left out: a compiler puts its own working directory before a relative name.
-    const std::string path = file == files.end() ? "?" : file->second;
-    std::string text = Format("%s:%d", path.c_str() + (path.rfind('/') + 1), position.line);
-    if (position.inlined_at < 0) {
-      return inlined.empty() ? text : Format("%s (inlined from %s)", text.c_str(), inlined.c_str());
-    }
-    if (!inlined.empty()) text.append(", ").append(inlined);
-    inlined = std::move(text);
-    index = position.inlined_at;
+  std::vector<std::string> frames;  // Innermost first.
+  for (int index = statement.position; index >= 0; index = positions[index].inlined_at) {
+    const auto file = files.find(positions[index].file);
+    const std::string path = file == files.end() ? "?" : ShownPath(file->second);
+    frames.push_back(Format("%s:%d", path.c_str(), positions[index].line));
   }
+  // A library's depths say little, so only the innermost of them is kept.
+  if (frames.size() > kOuterFrames + 2) {
+    frames.erase(frames.begin() + 2, frames.end() - kOuterFrames);
+    frames[1] = "...";
+  }
+  std::string text = frames.back();
+  for (size_t i = frames.size() - 1; i-- > 0;) {
+    text += (i + 2 == frames.size() ? " (inlined from " : ", ") + frames[i] + (i == 0 ? ")" : "");
+  }
+  return text;
 }
 
 }  // namespace warptune::emulator

@@ -103,7 +103,7 @@ struct SourceMap {
   std::map<int, std::string> files;
   std::vector<Position> positions;
 
-  // "gemm.cu:40 (inlined from tile.cuh:12)", or the PTX line where the source is unknown.
+  // "/src/gemm.cu:40 (inlined from tile.cuh:12)", or the PTX line where the source is unknown.
   std::string Describe(const Statement& statement) const;
 };
 
@@ -111,6 +111,7 @@ struct Syntax {
   int version = 0;                     // 84 for PTX 8.4.
   int architecture = 0;                // 90 for sm_90 and sm_90a.
   bool architecture_specific = false;  // The "a".
+  bool assembled = false;              // It comes from a cubin, so ptxas has found it valid.
   std::vector<Variable> variables;
   std::vector<Function> functions;
   SourceMap sources;

@@ -47,6 +47,8 @@ inline constexpr Type kU32{Type::kUnsigned, 32};
 inline constexpr Type kS32{Type::kSigned, 32};
 inline constexpr Type kU64{Type::kUnsigned, 64};
 inline constexpr Type kS64{Type::kSigned, 64};
+// Such a register takes two slots, and instructions see it as a vector of two.
+inline constexpr Type kB128{.count = 2};
 inline constexpr Type kE4m3{Type::kFloat, 8, 4, 3};
 inline constexpr Type kF16{Type::kFloat, 16, 5, 10};
 inline constexpr Type kBf16{Type::kFloat, 16, 8, 7};

@@ -135,14 +135,14 @@ def test_module_variables(ampere: Device) -> None:
 @pytest.mark.parametrize(
     ("statement", "detail"),
     [
-        ("frobnicate.b32 r, r", "unknown instruction frobnicate.b32"),
-        ("prmt.b32.f4e r, r, r, r", "does not implement .f4e"),
+        ("frobnicate.b32 r, r", "the emulator cannot run frobnicate.b32"),
+        ("prmt.b32.f8e r, r, r, r", ".f8e is not implemented"),
         ("max.f32 r, r, r, r", "too many operands"),
         ("add.u32 r, r", "too few operands"),
         ("mov.u32 r, %pm0", "%pm0 is not declared"),
         ("add.u32 r, r, [r", "expected ]"),
         ("{" * 256, "fewer nested braces"),
-        ("{" * 255 + "frobnicate" + ";" + "}" * 255, "unknown instruction frobnicate"),
+        ("{" * 255 + "frobnicate" + ";" + "}" * 255, "cannot run frobnicate"),
         ("mov.u32 r, " + "-" * 65 + "1", "a shallower expression"),
         ("mov.u32 r, " + "-" * 64 + "1, 1", "too many operands"),
     ],

@@ -6,6 +6,7 @@ import driver_api as cu
 import numpy as np
 import pytest
 from driver_api import CudaError, Device, Driver
+from nvrtc_api import KERNELS
 from snippets import finding, output
 
 
@@ -45,14 +46,16 @@ def test_inlined_code_names_the_header_and_the_kernel(hopper: Device) -> None:
     assert "ptx.cuh:" in text
 
 
-def test_unwritten_shared_memory_is_tracked_by_the_byte(ampere: Device) -> None:
-    body = """
-        extern __shared__ char s[];
-        if (t != 22) s[t] = 1;
-        __syncthreads();
-        out[t] = ((int*)s)[t % 8];"""
-    text = finding(ampere, cu.LAUNCH_FAILED, body, shared_bytes=32)
-    assert "kernel.cu:4: read of unwritten shared memory: address 0x416, offset 22" in text
+def test_a_file_that_exists_is_named_by_its_path(hopper: Device) -> None:
+    text = finding(hopper, cu.LAUNCH_FAILED, "__shared__ Mbarrier b;\nArrive(&b);")
+    assert f"(inlined from {KERNELS}/ptx.cuh:" in text
+
+
+def test_what_the_emulator_lacks_matters_only_if_it_is_reached(ampere: Device) -> None:
+    body = "if (t == {}) out[0] = tex1Dfetch<int>(out[1], 0); out[t] = 1;"
+    text = finding(ampere, cu.NOT_SUPPORTED, body.format(31))
+    assert text.startswith("kernel.cu:1") and ": the emulator cannot run tex.1d" in text
+    assert output(ampere, body.format(32)) == [1] * 32  # And the context is still usable.
 
 
 EXCHANGE = """

@@ -262,6 +262,14 @@ def _layer_norm(architecture: int) -> Trial:
     return Trial(launch, out.array, gelu, 2e-6)
 
 
+def _row_products(architecture: int) -> Trial:
+    x, y = np.random.default_rng(0).normal(size=(2, 32, 32))
+    out = Tensor.of(np.zeros(32), "fp32")
+    inputs = (Tensor.of(values, "fp32") for values in (x, y))
+    launch = _launch("row_products", architecture, (1,), *inputs, out, N=32)
+    return Trial(launch, out.array, (x * y).sum(1), 2e-6)
+
+
 def _exact(
     architecture: int, name: str, kind: str, shape: Sequence[int], answer: Callable[[Array], Array]
 ) -> Trial:
@@ -356,6 +364,7 @@ TRITON_ANCHORS = [
     _anchor("softmax", "ex2.approx shfl.sync div.full", _softmax),
     _anchor("layer_norm_gelu", "rsqrt.approx", _layer_norm),
     _anchor("column_sums", "atom", _exact, "column_sums", "fp32", (192, 64), lambda x: x.sum(0)),
+    _anchor("row_products", "fma shfl.sync st.shared", _row_products),
     _anchor("argmax", "shfl", _exact, "row_argmax", "fp32", (4, 512), lambda x: x.argmax(1)),
     _anchor(
         "sort_and_scan",

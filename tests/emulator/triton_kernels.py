@@ -191,6 +191,14 @@ def column_sums(x, out, N: tl.constexpr):
 
 
 @triton.jit
+def row_products(x, y, out, N: tl.constexpr):
+    """All lanes of a row store its sum to one shared address, and differ in the last bits."""
+    side = tl.arange(0, N)
+    offsets = side[:, None] * N + side[None, :]
+    tl.store(out + side, tl.sum(tl.load(x + offsets) * tl.load(y + offsets), 1))
+
+
+@triton.jit
 def row_argmax(x, out, N: tl.constexpr):
     tl.store(
         out + tl.program_id(0), tl.argmax(tl.load(x + tl.program_id(0) * N + tl.arange(0, N)), 0)
