@@ -6,10 +6,14 @@
 #include "cli/output.h"
 #include "cli/query.h"
 #include "server/build_system.h"
+#include "tuner/measure/emulation.h"
 #include "tuner/measure/proof.h"
 
 namespace warptune {
 namespace {
+
+// No fault was found, but the emulator could not run everything.
+constexpr int kExitNotChecked = 3;
 
 // The template with only the kernel that was asked for, if one was.
 std::shared_ptr<const Template> LoadChecked(const v1::Query& query, const std::string& kernel) {
@@ -28,7 +32,11 @@ class Checker {
 
   void CheckOwnShape(const std::vector<Point>& points) {
     const auto checked = [&](const v1::Trial& trial, const std::vector<PerformanceWarning>& drawn) {
-      ++kernels_[trial.candidate().kernel()];
+      if (IsBeyondEmulator(trial.failure().message())) {
+        ++skipped_;
+      } else {
+        ++kernels_[trial.candidate().kernel()];
+      }
       for (const PerformanceWarning& warning : drawn) Warn(trial.candidate(), warning);
       Note(space_, trial);
     };
@@ -52,7 +60,8 @@ class Checker {
   }
 
   // Returns the exit status.
-  int Summarize(size_t checked) const {
+  int Summarize(size_t tried) const {
+    const size_t checked = tried - skipped_;
     const std::string& device = space_.problem().device().name();
     if (call_.json()) {
       PrintJson({{"checked", checked},
@@ -60,6 +69,7 @@ class Checker {
                  {"failures", failures_},
                  {"kernels", kernels_},
                  {"findings", findings_},
+                 {"not_checked", not_checked_},
                  {"warnings", warnings_},
                  {"device", device}});
     } else {
@@ -68,8 +78,13 @@ class Checker {
                                      : fmt::format(", and at {} more shape{}", neighbours_.size(),
                                                    neighbours_.size() == 1 ? "" : "s"),
                  FormatFailures(failures_));
+      if (!not_checked_.empty()) {
+        fmt::print("the emulator could not run {}; use --device to check on a real GPU\n",
+                   not_checked_.size());
+      }
     }
-    return failures_.empty() ? 0 : 1;
+    if (!failures_.empty()) return 1;
+    return not_checked_.empty() ? 0 : kExitNotChecked;
   }
 
  private:
@@ -100,16 +115,20 @@ class Checker {
   void Note(const Space& there, const v1::Trial& trial) {
     if (!trial.has_failure()) return;
     const v1::Problem& problem = there.problem().spec();
-    const std::string kind = FailureName(trial.failure().kind());
+    const std::string& message = trial.failure().message();
+    const bool found = !IsBeyondEmulator(message);
+    const std::string kind = found ? FailureName(trial.failure().kind()) : "not checked";
     failed_.insert(space_.Find(trial.candidate()).value());
-    ++failures_[kind];
-    findings_.push_back(ToJson(trial.candidate()));
-    findings_.back().update(
-        {{"shape", ShapeOf(problem)}, {"kind", kind}, {"message", trial.failure().message()}});
+    Json entry = ToJson(trial.candidate());
+    entry.update({{"shape", ShapeOf(problem)}, {"message", message}});
+    if (found) {
+      ++failures_[kind];
+      entry["kind"] = kind;
+    }
+    (found ? findings_ : not_checked_).push_back(std::move(entry));
     if (call_.json()) return;
     fmt::print("{}{}: {}: {}\n", FormatCandidate(trial.candidate()),
-               &there == &space_ ? "" : " at " + FormatSizes(problem.shape()), kind,
-               trial.failure().message());
+               &there == &space_ ? "" : " at " + FormatSizes(problem.shape()), kind, message);
   }
 
   const Invocation& call_;
@@ -119,7 +138,8 @@ class Checker {
                            call_.Seconds("--reference-timeout")};
   std::set<Point> failed_;
   std::set<Shape> neighbours_;
-  Json findings_ = Json::array(), warnings_ = Json::array();
+  size_t skipped_ = 0;  // configurations that the emulator could not run at their own shape
+  Json findings_ = Json::array(), not_checked_ = Json::array(), warnings_ = Json::array();
   std::map<std::string, uint32_t> failures_, kernels_;
 };
 
@@ -151,7 +171,14 @@ int RunCheck(const Invocation& call) {
 
   const std::vector<Point> points = CoveringPoints(space, budget, seed);
   Checker checker(call, space, build_system.pool);
-  checker.CheckOwnShape(points);
+  try {
+    checker.CheckOwnShape(points);
+  } catch (const Error& error) {
+    if (!IsBeyondEmulator(error.what())) throw;
+    PrintNote(fmt::format("nothing was checked: {}", error.what()));
+    if (call.json()) PrintJson({{"checked", 0}, {"error", error.what()}});
+    return kExitNotChecked;
+  }
   checker.CheckNeighbours(points);
   return checker.Summarize(points.size());
 }

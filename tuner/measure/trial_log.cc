@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "tuner/build/failure.h"
+#include "tuner/measure/emulation.h"
 
 namespace warptune {
 namespace {
@@ -21,7 +22,7 @@ bool StillHolds(const v1::Failure& failure, const v1::TuneRequest& request) {
     case v1::Failure::COMPILE_TIMEOUT:
       return failure.limit_s() >= request.compile_timeout_s();
     default:
-      return true;
+      return !IsBeyondEmulator(failure.message());  // A later emulator may run it.
   }
 }
 

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "runtime/backend.h"
 #include "tuner/build/blame.h"
+#include "tuner/measure/emulation.h"
 #include "tuner/measure/integer_inputs.h"
 #include "tuner/measure/setup.h"
 #include "tuner/measure/sharing.h"
@@ -30,7 +31,8 @@ bool EndedByKill(const Worker& worker, const internal::Reply& reply) {
   return reply.failure().kind() == v1::Failure::OUT_OF_MEMORY && !worker.alive();
 }
 
-Error ReferenceError(const Problem& problem, const std::string& why) {
+Error ReferenceError(const Problem& problem, std::string why) {
+  NameRealFiles(problem, why);
   return Failed("{}", problem.source().reference.where.Complain("failed: " + why).what());
 }
 
@@ -106,6 +108,7 @@ internal::Reply WorkerRunner::Run(Mode mode, const BuiltPoint& built, double bes
   if (inherited && reply.failure().kind() == v1::Failure::CRASH) reply = CallDespiteKills(call);
   if (reply.failure().kind() == v1::Failure::TIMEOUT)
     reply.mutable_failure()->set_limit_s(timeouts_.candidate_s);
+  if (reply.has_failure()) NameRealFiles(problem_, *reply.mutable_failure()->mutable_message());
   return reply;
 }
 
