@@ -260,6 +260,13 @@ Action DefinePrefetch(Decoder& d) {
   return [](Warp&) {};
 }
 
+// discard and applypriority, which leave data where it is for as long as they like.
+Action DefineCacheAdvice(Decoder& d) {
+  Action nothing = DefinePrefetch(d);
+  d.Immediate();
+  return nothing;
+}
+
 Action DefineCreatePolicy(Decoder& d) {
   d.Expect("fractional");
   d.IgnoreCacheHints();
@@ -284,6 +291,8 @@ std::span<const Opcode> MemoryOpcodes() {
       {"membar", DefineFence},
       {"prefetch", DefinePrefetch},
       {"prefetchu", DefinePrefetch},
+      {"discard", DefineCacheAdvice},
+      {"applypriority", DefineCacheAdvice},
       {"createpolicy", DefineCreatePolicy},
   };
   return kOpcodes;

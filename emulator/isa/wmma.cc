@@ -12,7 +12,7 @@
 namespace warptune::emulator {
 namespace {
 
-constexpr int kMaxLines = 32, kMaxLineBytes = 128;
+constexpr int kMaxLines = 32, kMaxLineBytes = 256;
 
 // m8n32k16 runs as its transpose, so there A and B have each other's layouts.
 class WmmaShape {

@@ -75,6 +75,10 @@ class Parser {
         if (!pointer) variable.alignment = alignment;
         continue;
       }
+      if (lexer_.Accept(".attribute")) {
+        lexer_.SkipPast(")");  // .managed, which changes nothing for a kernel.
+        continue;
+      }
       if (const std::optional<Type> type = ParseType(word)) {
         variable.type = *type;
       } else if (word == "v2" || word == "v4") {

@@ -103,6 +103,14 @@ def test_atomics_on_128_bits(hopper: Device) -> None:
     assert out.tolist() == [4, 5, 9, 9, 1, 2, 1, 2]
 
 
+def test_managed_variables_and_advice_to_the_cache(ampere: Device) -> None:
+    body = """
+        asm volatile("applypriority.global.L2::evict_normal [%0], 128;" :: "l"(out));
+        asm volatile("discard.global.L2 [%0], 128;" :: "l"(out) : "memory");
+        out[t] = atomicAdd(&counter, 1);"""
+    assert sorted(output(ampere, body, before="__managed__ int counter = 5;")) == [*range(5, 37)]
+
+
 def test_cooperative_groups_within_a_block(ampere: Device) -> None:
     before = """
         #include <cooperative_groups.h>
