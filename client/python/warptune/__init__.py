@@ -13,6 +13,7 @@ from warptune._open import configure, kernel
 from warptune._tuning import best_kernels, lookup, tune, tuning
 from warptune._types import Choice, Error, InvalidInput, Parameter, Tuned, Unavailable
 from warptune.functions.autotune import autotune
+from warptune.functions.moe_configs import save_moe_configs
 from warptune.ops.attention import attention
 from warptune.ops.fused import Fused, fused
 from warptune.ops.rows import layernorm, reduce, rmsnorm, softmax, transpose
@@ -36,6 +37,7 @@ __all__ = [
     "lookup",
     "reduce",
     "rmsnorm",
+    "save_moe_configs",
     "save_snapshot",
     "softmax",
     "transpose",
