@@ -1,0 +1,15 @@
+"""Liger and flash-linear-attention from PyPI, forward and backward, on the emulator."""
+
+import pytest
+
+pytestmark = pytest.mark.heavy
+
+
+def test_operations_equal_their_references(python):
+    assert "24 passed" in python.pytest("libraries.py").stdout
+
+
+@pytest.mark.parametrize("python", ["3.3", "newest"], indirect=True)
+def test_a_few_under_other_releases(python):
+    chosen = "cross_entropy or layer_norm or l2norm or hgrn"
+    assert "4 passed" in python.pytest("libraries.py", "-k", chosen).stdout
