@@ -114,7 +114,8 @@ FROM_C = """
   static_assert(offsetof(Pair, value) == sizeof(uintptr_t) && uint16_t(-1) == UINT16_MAX);
   static_assert(INT_MAX + 1LL == -(long long)INT_MIN && UINT64_MAX + 1 == 0 && CHAR_BIT == 8);
   constexpr float kLargest = INFINITY;
-  assert(n > 0 && x != NULL);
+  register int count = n;
+  assert(count > 0 && x != NULL);
   if (!(kLargest > FLT_MAX) || !isnan(NAN) || 1 + FLT_EPSILON == 1) return;
   if (int(M_PI * 100) != 314) return;
 """

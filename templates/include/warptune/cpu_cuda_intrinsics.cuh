@@ -127,7 +127,8 @@ WT_FUNCTION float __frsqrt_rn(float x) { return 1 / __builtin_sqrt(x); }
 WT_FUNCTION float __fdividef(float x, float y) { return x / y; }
 WT_FUNCTION float __saturatef(float x) { return x > 1 ? 1 : x > 0 ? x : 0; }
 
-#define WT_SAME_BITS(name, From, To) WT_FUNCTION To name(From x) { return __builtin_bit_cast(To, x); }
+#define WT_SAME_BITS(name, From, To) \
+  WT_FUNCTION To name(From x) { To y; __builtin_memcpy(&y, &x, sizeof y); return y; }
 WT_SAME_BITS(__float_as_int, float, int)        WT_SAME_BITS(__int_as_float, int, float)
 WT_SAME_BITS(__float_as_uint, float, unsigned)  WT_SAME_BITS(__uint_as_float, unsigned, float)
 WT_SAME_BITS(__double_as_longlong, double, long long)

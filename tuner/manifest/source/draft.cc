@@ -170,6 +170,7 @@ class DraftWriter {
   static std::optional<size_t> BlockAxis(const std::string& name) {
     std::string word = Lower(name);
     std::erase(word, '_');
+    if (word.empty()) return std::nullopt;
     const size_t axis = std::string_view("xyz").find(word.back());
     if (axis != std::string_view::npos) word.pop_back();
     if (!source::IsListed(word, "block blocksize blockdim threads numthreads threadsperblock")) {

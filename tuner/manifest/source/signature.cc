@@ -15,8 +15,8 @@ constexpr int64_t kMostParts = 500;
 constexpr std::pair<std::string_view, std::string_view> kScalarTypes[] = {
     {"f32", "float f32"},
     {"f64", "double f64"},
-    {"f16", "half __half _Float16 f16"},
-    {"bf16", "__nv_bfloat16 nv_bfloat16 __hip_bfloat16 hip_bfloat16 bfloat16 bfloat162 bf16"},
+    {"f16", "half __half __nv_half _Float16 f16"},
+    {"bf16", "__nv_bfloat16 nv_bfloat16 __hip_bfloat16 hip_bfloat16 bfloat16 bf16"},
     {"f8e4m3", "__nv_fp8_e4m3 f8e4m3"},
     {"f8e5m2", "__nv_fp8_e5m2 f8e5m2"},
     {"i8", "char int8_t i8"},

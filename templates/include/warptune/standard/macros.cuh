@@ -1,6 +1,11 @@
 // The macros of the C headers, which nvcc gives every kernel without an #include.
 #pragma once
 
+// nvcc and GCC still accept this keyword, which C++17 dropped.
+#if defined(__CUDACC_RTC__) || defined(__clang__)
+#define register
+#endif
+
 #ifndef NULL
 #define NULL 0
 #endif
