@@ -167,6 +167,14 @@ v1::Problem FunctionProblem(const v1::Query& query, v1::CacheMode usual_cache) {
   return problem;
 }
 
+double SpecializationDistance(const v1::Problem& a, const v1::Problem& b) {
+  const auto text = [](const v1::Problem& problem) {
+    const auto found = problem.options().find(kSpecialization);
+    return found == problem.options().end() ? std::string() : Value(found->second).Text();
+  };
+  return text(a) == text(b) ? 0 : 1;
+}
+
 std::string FunctionKey(const v1::Function& function) {
   return KeyBuilder()
       .Add("version", function.version())

@@ -47,6 +47,14 @@ v1::Problem ResolveVariant(const Outline& outline, const v1::Query& query);
 // The problem that a function's query asks for, whatever its dimensions, options and dtype.
 v1::Problem FunctionProblem(const v1::Query& query, v1::CacheMode usual_cache);
 
+// The option in which a function says how its compiler specializes it for the call's arguments.
+// Each value makes a problem of its own, but unlike other options it does not stop a winner from
+// being lent.
+inline constexpr char kSpecialization[] = "specialization";
+
+// What it adds to the distance of two of a function's problems if they differ in that.
+double SpecializationDistance(const v1::Problem& a, const v1::Problem& b);
+
 // The `kernel_key` of its candidates.
 std::string FunctionKey(const v1::Function& function);
 

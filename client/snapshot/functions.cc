@@ -72,7 +72,9 @@ class LegalConfigs {
   std::vector<const SettingMap*> listed_;
 };
 
-bool DiffersOnlyInSizes(const v1::Problem& a, const v1::Problem& b) {
+bool CanLend(v1::Problem a, v1::Problem b) {
+  a.mutable_options()->erase(kSpecialization);
+  b.mutable_options()->erase(kSpecialization);
   const auto in_b = [&](const auto& dimension) { return b.shape().contains(dimension.first); };
   return a.dtype() == b.dtype() && a.tag() == b.tag() &&
          FormatSettings(a.options()) == FormatSettings(b.options()) &&
@@ -91,15 +93,16 @@ v1::LookupResponse FunctionAnswerFrom(const v1::SnapshotContents& contents,
     const v1::Context& there = answer.context();
     if (there.template_name() != query.template_name() || answer.candidate().kernel_key() != key ||
         BackendInKey(there.device_key()) != BackendInKey(query.device()) ||
-        !DiffersOnlyInSizes(there.problem(), wanted)) {
+        !CanLend(there.problem(), wanted)) {
       continue;
     }
     const bool same_device = there.device_key() == query.device();
+    const double unlike = SpecializationDistance(there.problem(), wanted);
     answers.push_back(&answer);
     offers.push_back(
-        {.own = same_device && ShapeOf(there.problem()) == ShapeOf(wanted),
+        {.own = same_device && unlike == 0 && ShapeOf(there.problem()) == ShapeOf(wanted),
          .distance = LogShape(there.problem().shape()).DistanceTo(LogShape(wanted.shape())) +
-                     SettingDistance(same_device, true)});
+                     SettingDistance(same_device, true) + unlike});
   }
   const LegalConfigs legal(query.function(), wanted);
   const auto objection_to = [&](size_t offer) -> std::optional<Judgement> {

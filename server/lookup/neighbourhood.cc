@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "db/fact_row.h"
+#include "runtime/outline.h"
 #include "runtime/ranking.h"
 #include "tuner/manifest/problem.h"
 
@@ -13,6 +14,7 @@ namespace {
 std::string FamilyKey(v1::Context context) {
   context.set_device_key(FamilyOf(context.device_key()));
   context.clear_toolchain();
+  if (context.function()) context.mutable_problem()->mutable_options()->erase(kSpecialization);
   return KeyButSizes(std::move(context));
 }
 
@@ -85,7 +87,9 @@ std::vector<Neighbourhood::Neighbour> Neighbourhood::Find(const v1::Context& con
     const double offset = SettingDistance(setting.first == context.device_key(),
                                           setting.second == context.toolchain());
     for (const auto& [position, distance] : members.shapes.Nearest(wanted, most)) {
-      nearest.push_back({members.tuned[position], offset + distance});
+      const auto& tuned = members.tuned[position];
+      const double unlike = SpecializationDistance(tuned->context.problem(), context.problem());
+      nearest.push_back({tuned, offset + distance + unlike});
     }
   }
   std::ranges::sort(nearest, {}, rank);
