@@ -92,6 +92,12 @@ class Capture:
         self._file.truncate(offset + size)
         return offset
 
+    def write(self, offset: int, array: Tensor) -> None:
+        """Copies an array into room that has been reserved."""
+        self._file.seek(offset)
+        self._file.write(host_bytes(array))
+        self._file.flush()
+
     def read(self, offset: int, size: int) -> bytearray:
         """The bytes that are there now, such as the outputs that a worker has left."""
         data = bytearray(size)

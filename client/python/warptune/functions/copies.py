@@ -41,6 +41,10 @@ class Copies:
         }
         self._ever_written |= self._written
 
+    def bytes_of(self, array: Any) -> Any:
+        """The copy of the whole span in which one of the original arrays lies."""
+        return self._spans[self._places[id(array)]][1]
+
     def original_of(self, array: Any) -> Any:
         """Of one of the arrays that `fresh` gave last; None for any other."""
         return self._originals.get(id(array), (None, None))[0]

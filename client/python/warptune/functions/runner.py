@@ -53,16 +53,12 @@ class Runner:
             self._right = Outputs.of(self._copies, *self._run_once(self._reference))
         config = self._space.config(from_values(ask["config"]["values"]))
         copies = self._copies  # A lack of memory for them is no candidate's fault.
-
-        def run(arguments: Arguments) -> Any:
-            return self._run(arguments, config)
-
         try:
             if ask["kind"] == "TIME":
                 with same_random_numbers():
-                    times = [self._time(run) for _ in range(ask["runs"])]
+                    times = [self._time(config) for _ in range(ask["runs"])]
             else:
-                arguments, result = self._run_once(run)
+                arguments, result = self._run_once(lambda fresh: self._run(fresh, config))
         except Exception as error:
             return self._blame(error)
         self.any_returned = True
@@ -86,14 +82,14 @@ class Runner:
         wait_for(arrays_in((arguments, result)))
         return arguments, result
 
-    def _time(self, run: Callable[[Arguments], Any]) -> Any:
+    def _time(self, config: Config) -> Any:
         arguments = self._copies.fresh(quickly=True)
         arrays = arrays_in(arguments)
         wait_for(arrays)
         if self._measure is not None:
-            return self._measure(lambda: run(arguments))
+            return self._measure(lambda: self._run(arguments, config))
         start = time.perf_counter()
-        result = run(arguments)
+        result = self._run(arguments, config)
         returned = time.perf_counter()
         # The time that it takes to find the arrays counts only if a device is still at work.
         is_queued = wait_for(arrays + arrays_in(result))

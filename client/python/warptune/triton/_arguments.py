@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from triton.runtime.jit import TensorWrapper
 
 from warptune.functions.comparison import Outputs
 from warptune.functions.copies import Copies
+
+Tensors: TypeAlias = dict[str, list[torch.Tensor]]  # by the argument that holds them
 
 
 def map_tensors(argument: Any, replace: Callable[[torch.Tensor], Any]) -> Any:
@@ -41,30 +43,42 @@ def tensors_in(argument: Any) -> list[torch.Tensor]:
     return found
 
 
+def tensors_by_name(arguments: Mapping[str, Any]) -> Tensors:
+    return {
+        name: [tensor.detach().as_subclass(torch.Tensor) for tensor in tensors_in(argument)]
+        for name, argument in arguments.items()
+    }
+
+
+def with_tensors(
+    arguments: Mapping[str, Any], originals: Tensors, twins: Tensors
+) -> dict[str, Any]:
+    """The arguments, with copies in the place of the tensors that `tensors_by_name` gave."""
+
+    def replaced(name: str) -> Any:
+        each = map(_with_same_bounds, twins[name], originals[name])
+        return map_tensors(arguments[name], lambda _: next(each))
+
+    return {name: replaced(name) for name in arguments}
+
+
 class ArgumentCopies:
     """They have the views, the alignment, the aliasing and the bounds of the originals."""
 
     def __init__(self, arguments: Mapping[str, Any]) -> None:
         self._arguments = arguments
-        self._originals = {
-            name: [tensor.detach() for tensor in tensors_in(argument)]
-            for name, argument in arguments.items()
-        }
+        self._originals = tensors_by_name(arguments)
         self._copies = Copies(self._originals)
-        self._latest: dict[str, list[torch.Tensor]] = {}
+        self._latest: Tensors = {}
 
     def fresh(self) -> dict[str, Any]:
         """The arguments as they were, by name."""
         self._latest = self._copies.fresh()
-        return {name: self._fresh(name) for name in self._arguments}
+        return with_tensors(self._arguments, self._originals, self._latest)
 
     def outputs(self, others: Mapping[str, Any]) -> Outputs:
         """What the latest copies hold now, and any other tensors that count as outputs."""
         return Outputs.of(self._copies, {**self._latest, **others}, None)
-
-    def _fresh(self, name: str) -> Any:
-        twins = map(_with_same_bounds, self._latest[name], self._originals[name])
-        return map_tensors(self._arguments[name], lambda _: next(twins))
 
 
 def _with_same_bounds(twin: torch.Tensor, original: torch.Tensor) -> torch.Tensor:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from warptune.triton._autotune import patch
 from warptune.triton._check_report import append
 from warptune.triton._emulation import emulate
 
@@ -29,6 +30,8 @@ class Mode:
 
             report = functools.partial(append, self.check_report)
             check_autotuners(Tolerance(self.rtol, self.atol), report)
+        else:
+            patch()
         self._pass_on()
 
     def _pass_on(self) -> None:

@@ -12,7 +12,7 @@ from warptune.triton._emulator import Dim3, Launch, TensorMap
 _FLOAT_FORMATS = {"fp16": "e", "fp32": "f", "f32": "f", "fp64": "d"}
 # Triton numbers these types as `tensormap.replace` does, and the driver has another order.
 _DRIVER_DATA_TYPES = {8: 10, 9: 8, 10: 9}
-_TF32_DATA_TYPE = 11
+TF32_DATA_TYPE = 11
 
 
 class Parameter(NamedTuple):
@@ -88,7 +88,7 @@ def _descriptor_parameters(
     else:
         data_type = _DRIVER_DATA_TYPES.get(lowered["elem_type"], lowered["elem_type"])
         tensor_map = TensorMap(
-            data_type=_TF32_DATA_TYPE if rounds else data_type,
+            data_type=TF32_DATA_TYPE if rounds else data_type,
             sizes=descriptor.shape[::-1],
             stride_bytes=[lowered["elem_size"] * step for step in descriptor.strides[-2::-1]],
             box=lowered["block_size"][::-1],

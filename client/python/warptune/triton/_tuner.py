@@ -1,0 +1,243 @@
+"""What takes the place of `Autotuner.run`."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple
+
+import torch
+import triton
+from torch.compiler import is_dynamo_compiling
+from triton.runtime.autotuner import Autotuner, Config
+
+from warptune._client import answers_of, is_lookup_only
+from warptune._types import Choice, InvalidInput, Tuned, Unavailable
+from warptune.functions import turns
+from warptune.functions.frameworks import eagerly, is_recording
+from warptune.triton._fallback import Unsupported, is_misfit, report
+from warptune.triton._kernel import DOES_NOT_FIT, Call, Kernel
+from warptune.triton._options import Options
+from warptune.triton._search import KernelProblem, NoneValid
+from warptune.triton._specialization import make_identifier
+
+_KEPT_ANSWERS = 65536
+_RETRY_DAEMON_S = 300
+
+_tritons_run = Autotuner.run
+
+
+def run(tuner: Autotuner, /, *args: Any, **kwargs: Any) -> Any:
+    if is_dynamo_compiling():
+        return eagerly(run)(tuner, *args, **kwargs)
+    try:
+        tuning = tuner._warptune
+        config, settings, key, cached = tuning.answers[tuning.identify(*args, **kwargs)]
+        is_known = tuner.cache[key] is cached and len(tuner.configs) > 1
+    except (AttributeError, KeyError, TypeError):
+        is_known = False
+    if not is_known:
+        return _run_unknown(tuner, args, kwargs)
+    tuner.best_config = config
+    if config.pre_hook is not None:
+        config.pre_hook({**dict(zip(tuner.arg_names, args, strict=False)), **kwargs, **settings})
+    return tuner.fn.run(*args, **kwargs, **settings)
+
+
+def lookup(tuner: Autotuner, /, *args: Any, **kwargs: Any) -> Choice:
+    """Says which configuration is the best known for such a call. It compiles and runs nothing."""
+    problem = _tuning_of(tuner).problem(Call(tuner, args, {"grid": None, "warmup": False} | kwargs))
+    choice = problem.look_up(counted=False)
+    return dataclasses.replace(choice, config=problem.configs.config(choice.config).all_kwargs())
+
+
+def tune(tuner: Autotuner, /, *args: Any, grid: Any, **kwargs: Any) -> Tuned:
+    """Searches for such a call, or takes its search further. The arguments do not change."""
+    tuning, call = _tuning_of(tuner), Call(tuner, args, {"grid": grid, "warmup": False} | kwargs)
+    with turns.take() as taken:
+        if not taken:
+            raise InvalidInput("nothing can be tuned inside a function that is being tuned")
+        problem = tuning.problem(call)
+        tuned = problem.tune(only_if_needed=False)
+    tuner.cache.pop(call.triton_key(), None)
+    return dataclasses.replace(tuned, config=problem.configs.config(tuned.config).all_kwargs())
+
+
+class TunedKernel(Autotuner):  # type: ignore[misc]
+    """It is an `Autotuner` with all the usual attributes, since PyTorch and libraries read them."""
+
+    run, lookup, tune = run, lookup, tune
+
+    def __init__(self, kernel: Any, options: Options, **tritons: Any) -> None:
+        super().__init__(kernel, kernel.arg_names, **tritons)
+        self._warptune_options = options
+
+
+def take_over_autotuners(options: Options) -> None:
+    is_patched = hasattr(Autotuner, "_warptune_options")
+    Autotuner._warptune_options = options
+    if not is_patched:  # A library may have wrapped it since.
+        Autotuner.run, Autotuner.lookup, Autotuner.tune = run, lookup, tune
+
+
+def _tuning_of(tuner: Autotuner) -> _Tuning:
+    if "_warptune" not in vars(tuner):
+        vars(tuner).setdefault("_warptune", _Tuning(tuner))
+    return tuner._warptune  # type: ignore[no-any-return]
+
+
+def _run_unknown(tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if len(tuner.configs) == 1 or vars(tuner).get("_warptune_is_unfit"):
+        return _tritons_run(tuner, *args, **kwargs)
+    try:
+        tuning, call = _tuning_of(tuner), Call(tuner, args, kwargs)
+        decision = tuning.decide(call)
+    except (Unsupported, torch.OutOfMemoryError) as error:
+        if os.environ.get("TRITON_INTERPRET") != "1":
+            why = error if isinstance(error, Unsupported) else "there is no memory for copies"
+            report(f"Triton's own tuner takes over {tuner.base_fn.__name__}, since {why}")
+        tuner._warptune_is_unfit = "_warptune" not in vars(tuner)
+    except Exception as error:
+        if isinstance(error, InvalidInput) or not is_misfit(error):
+            raise
+        tuner._warptune_is_unfit = True
+    else:
+        return tuning.launch(call, decision)
+    return _tritons_run(tuner, *args, **kwargs)
+
+
+class _Decision(NamedTuple):
+    configs: list[Config]  # The first that fits the device is to run.
+    lasts: bool  # or else it stands in for this call only
+    is_new: bool = False  # Triton's tuner would have tuned for this call.
+
+
+class _Tuning:
+    """What this process knows of one autotuned kernel."""
+
+    unreachable_since: float | None = None  # of the daemon, which all kernels share
+
+    def __init__(self, tuner: Autotuner) -> None:
+        self.answers = answers_of(self)
+        self._kernel = Kernel(tuner)
+        self._options: Options = tuner._warptune_options
+        self._ours: dict[Hashable, Config] = {}  # what we have put in the tuner's `cache`
+        self.identify = _on_each_device(make_identifier(self._kernel.jit, tuner.keys))
+
+    def problem(self, call: Call) -> KernelProblem:
+        return KernelProblem(self._kernel, call, self._options)
+
+    def decide(self, call: Call) -> _Decision:
+        key, cache = call.triton_key(), call.tuner.cache
+        is_new = key not in cache
+        # A library may have put its own choice there, or Triton's tuner has.
+        if not is_new and cache[key] is not self._ours.get(key):
+            return _Decision([cache[key]], lasts=True)
+        known = self.answers.get(self._identity(call))
+        if known is not None and not is_new and known[3] is cache[key]:
+            return _Decision([known[0]], lasts=True)
+
+        problem = self.problem(call)
+        if not self._may_tune(call, problem):
+            return _Decision(self._best_known(problem), lasts=False)
+        if is_lookup_only():
+            return _Decision(self._best_known(problem), lasts=True, is_new=is_new)
+        with turns.take() as taken:
+            if taken:
+                return _Decision([self._tune(call, problem)], lasts=True, is_new=is_new)
+        stand_ins, identity = turns.stand_ins(), (self, self._identity(call))
+        if identity not in stand_ins:
+            stand_ins[identity] = self._best_known(problem, counted=False)
+        return _Decision(stand_ins[identity], lasts=False)
+
+    def launch(self, call: Call, decision: _Decision) -> Any:
+        tuner = call.tuner
+        for config in decision.configs:
+            tuner.best_config = config
+            # Triton does this once it has tuned. It must not depend on what other processes knew.
+            if decision.is_new:
+                tuner.pre_hook({**call.named, **config.all_kwargs()}, reset_only=True)
+            try:
+                launched = call.launch(config, call.named)
+                break
+            except DOES_NOT_FIT:
+                if config is decision.configs[-1]:
+                    raise
+        if decision.lasts:
+            if len(self.answers) >= _KEPT_ANSWERS:
+                self.answers.clear()
+            if (key := call.triton_key()) not in tuner.cache:
+                tuner.cache[key] = self._ours[key] = config
+            answer = config, config.all_kwargs(), key, tuner.cache[key]
+            self.answers[self._identity(call)] = answer
+        return launched
+
+    def _identity(self, call: Call) -> Hashable:
+        identity = call.pass_to(self.identify, call.named)
+        try:
+            hash(identity)
+        except TypeError:  # Some releases take such constants.
+            return repr(identity)
+        return identity  # type: ignore[no-any-return]
+
+    def _may_tune(self, call: Call, problem: KernelProblem) -> bool:
+        if call.named.get("warmup") or is_recording([t for s in call.tensors.values() for t in s]):
+            return False
+        if triton.runtime.driver.active.get_device_interface().is_current_stream_capturing():
+            return False
+        return not any(call.is_empty(self._kernel, one) for one in problem.configs.legal[:1])
+
+    def _best_known(self, problem: KernelProblem, *, counted: bool = True) -> list[Config]:
+        """One that is lent may not fit, so the others follow it."""
+        choice = _ask_daemon(lambda: problem.look_up(counted=counted))
+        best = [] if choice is None else [problem.configs.config(choice.config)]
+        return best + [one for one in problem.configs.legal if not any(one is b for b in best)]
+
+    def _tune(self, call: Call, problem: KernelProblem) -> Config:
+        tuner, start = call.tuner, time.monotonic()
+        try:
+            tuned = _ask_daemon(lambda: problem.tune(only_if_needed=True))
+        except NoneValid as error:
+            if not self._options.is_patched:
+                raise
+            raise Unsupported(str(error)) from None
+        if tuned is None:
+            # On copies, since the kernel need not say which arguments it changes in place.
+            twin = copy.copy(tuner)
+            call.pass_to(lambda *a, **k: _tritons_run(twin, *a, **k), problem.on_copies())
+            return twin.best_config
+        config = problem.configs.config(tuned.config)
+        tuner.bench_time = time.monotonic() - start
+        tuner.configs_timings = {config: [tuned.time_us * 1e-3] * 3}
+        if os.environ.get("TRITON_PRINT_AUTOTUNING", "").lower() in ("1", "true", "on", "yes"):
+            print(
+                f"Triton autotuning for function {tuner.base_fn.__name__} with key "
+                f"{call.triton_key()} finished after {tuner.bench_time:.2f}s, and warptune tried "
+                f"{tuned.evaluated} configurations; best config selected: {config};"
+            )
+        return config
+
+
+def _ask_daemon(ask: Callable[[], Any]) -> Any:
+    """None if it cannot be reached. Each attempt may take seconds, so they are spaced out."""
+    since = _Tuning.unreachable_since
+    if since is not None and time.monotonic() - since < _RETRY_DAEMON_S:
+        return None
+    try:
+        return ask()
+    except Unavailable as error:
+        _Tuning.unreachable_since = time.monotonic()
+        report(f"Triton's own tuner takes over, since {error}", topic="daemon")
+        return None
+
+
+def _on_each_device(identify: Callable[..., Hashable]) -> Callable[..., Hashable]:
+    """Asking for the current device takes time, so it counts only if the devices are unlike."""
+    driver = triton.runtime.driver.active
+    devices = driver.get_device_interface()
+    if len({devices.get_device_name(index) for index in range(devices.device_count())}) < 2:
+        return identify
+    return lambda *args, **kwargs: (driver.get_current_device(), identify(*args, **kwargs))
