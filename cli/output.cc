@@ -75,6 +75,7 @@ Json ToJson(const v1::Context& context) {
           {"options", SettingsJson(problem.options())},
           {"cache", Lower(v1::CacheMode_Name(problem.cache()))},
           {"alignment", problem.alignment()},
+          {"tag", problem.tag().empty() ? Json() : Json(problem.tag())},
           {"device_key", context.device_key()},
           {"toolchain", context.toolchain()},
           {"emulated", context.emulated()}};
@@ -159,9 +160,10 @@ void PrintAnswer(const v1::LookupResponse& found) {
 
 std::string FormatProblem(const v1::Context& context) {
   const v1::Problem& problem = context.problem();
-  return std::string(
-      Trim(fmt::format("{} {} {} {}", context.template_name(), FormatSizes(problem.shape()),
-                       problem.dtype(), FormatSettings(problem.options()))));
+  const std::string text =
+      fmt::format("{} {} {} {}", context.template_name(), FormatSizes(problem.shape()),
+                  problem.dtype(), FormatSettings(problem.options()));
+  return std::string(Trim(text)) + (problem.tag().empty() ? "" : " tag=" + problem.tag());
 }
 
 std::string FormatFailures(const std::map<std::string, uint32_t>& failures) {

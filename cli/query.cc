@@ -33,6 +33,7 @@ std::vector<Parameter> QueryParameters(const std::vector<Parameter>& others) {
       {"--cache", "MODE", "Time with cold or warm caches (default: cold on a GPU, warm on a CPU)"},
       {"--alignment", "BYTES", "What every buffer's address is a multiple of (default: 16)"},
       {"--deterministic", "", "Exclude kernels whose results vary", Parameter::kSwitch},
+      {"--tag", "TEXT", "Tells the problem from others of its shape, such as by its data"},
   };
   all.insert(all.end(), others.begin(), others.end());
   return all;
@@ -50,6 +51,7 @@ v1::Query ReadQuery(const Invocation& call) {
   }
   query.set_alignment(call.Integer("--alignment", 1));
   query.set_deterministic(call.Has("--deterministic"));
+  query.set_tag(call.Text("--tag"));
   return query;
 }
 

@@ -86,6 +86,17 @@ void ResolveOptions(const Outline& outline, const v1::Query& query, v1::Problem&
   }
 }
 
+// It goes into facts, which other nodes print.
+std::string TagOf(const v1::Query& query) {
+  constexpr size_t kMaxTagBytes = 200;
+  const std::string_view tag = Trim(query.tag());
+  if (tag.size() > kMaxTagBytes || Printable(tag) != tag ||
+      tag.find_first_of("\t\n") != std::string_view::npos) {
+    throw InvalidInput("a tag is one line of text, of at most {} bytes", kMaxTagBytes);
+  }
+  return std::string(tag);
+}
+
 // A boolean or a number, if that is what it spells in full.
 Value ParseAnySetting(const std::string& text) {
   if (text == "true" || text == "false") return Value(text == "true");
@@ -145,6 +156,7 @@ v1::Problem ResolveProblem(const Outline& outline, const v1::Query& query,
     throw InvalidInput("alignment must be a power of two, not {}", alignment);
   }
   problem.set_deterministic(query.deterministic());
+  problem.set_tag(TagOf(query));
   return problem;
 }
 
@@ -173,6 +185,12 @@ double SpecializationDistance(const v1::Problem& a, const v1::Problem& b) {
     return found == problem.options().end() ? std::string() : Value(found->second).Text();
   };
   return text(a) == text(b) ? 0 : 1;
+}
+
+bool BringsAnswers(const v1::Capture& capture) {
+  return std::ranges::any_of(capture.buffers(), [](const v1::Capture::Buffer& buffer) {
+    return buffer.has_answer_offset() || buffer.has_output_offset();
+  });
 }
 
 std::string FunctionKey(const v1::Function& function) {

@@ -58,4 +58,7 @@ double SpecializationDistance(const v1::Problem& a, const v1::Problem& b);
 // The `kernel_key` of its candidates.
 std::string FunctionKey(const v1::Function& function);
 
+// Whether its caller tells the right outputs, by giving them or by judging.
+bool BringsAnswers(const v1::Capture& capture);
+
 }  // namespace warptune

@@ -20,8 +20,9 @@ class Claims {
  public:
   explicit Claims(const SpeedLimit& limit) : limit_(limit) {}
 
-  // What this node measured itself, in a trial or a race.
-  void AddOwn(const v1::Candidate& candidate, const v1::Timing& timing);
+  // What this node measured itself, in a trial or a race. It bears only on the same inputs.
+  void AddOwn(const v1::Candidate& candidate, const v1::Timing& timing,
+              const std::string& inputs_key = "");
 
   // Why the time, or that of the race's winner, is too short to believe; nothing if it is not.
   std::optional<std::string> Contradiction(const v1::Trial& trial) const;
@@ -35,11 +36,11 @@ class Claims {
     auto operator<=>(const OwnTime&) const = default;
   };
 
-  std::optional<std::string> Contradiction(const v1::Candidate& candidate, double time_us,
-                                           double flops, double bytes) const;
+  std::optional<std::string> Contradiction(const std::string& key, double time_us, double flops,
+                                           double bytes) const;
 
   SpeedLimit limit_;
-  std::map<std::string, OwnTime> own_;  // the best, by candidate
+  std::map<std::string, OwnTime> own_;  // the best, by candidate and inputs
 };
 
 }  // namespace warptune

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -8,9 +8,9 @@
 
 namespace warptune {
 
-// The last outcome of each configuration of each kernel's newest version, leaving out the versions
-// in `skipped`. Times of different versions are not to be compared.
+// The last outcome of each configuration of each kernel's newest version, on the inputs that have
+// the most trials. Times of different versions or inputs are not to be compared.
 std::vector<v1::Trial> LatestTrials(const std::string& context_key, Store& store,
-                                    const std::set<std::string>& skipped = {});
+                                    const std::function<bool(const v1::Trial&)>& skipped = {});
 
 }  // namespace warptune

@@ -18,6 +18,7 @@ v1::Query QueryOf(const v1::Context& context) {
   query.set_cache(problem.cache());
   query.set_alignment(problem.alignment());
   query.set_deterministic(problem.deterministic());
+  query.set_tag(problem.tag());
   return query;
 }
 

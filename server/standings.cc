@@ -70,13 +70,13 @@ void Standings::SetAsideClaims(const std::vector<v1::Fact>& facts) {
   if (std::ranges::all_of(races_, [&](const v1::Fact& race) { return IsOwn(race); })) return;
   for (const v1::Fact& fact : facts) {
     if (fact.trial().has_timing() && IsOwn(fact)) {
-      claims_.AddOwn(fact.trial().candidate(), fact.trial().timing());
+      claims_.AddOwn(fact.trial().candidate(), fact.trial().timing(), fact.trial().inputs_key());
     }
   }
   for (const v1::Fact& race : races_) {
     if (!IsOwn(race)) continue;
     for (const v1::Race::Entrant& entrant : race.race().entrants()) {
-      claims_.AddOwn(entrant.candidate(), entrant.timing());
+      claims_.AddOwn(entrant.candidate(), entrant.timing(), race.race().inputs_key());
     }
   }
   for (const v1::Fact& race : races_) {

@@ -50,14 +50,16 @@ double DurationSetting(const std::string& text) {
 std::string FormatQuery(const v1::Query& query) {
   std::vector<std::string> words = {query.template_name(), SortedPairs(query.shape()),
                                     query.dtype(), SortedPairs(query.options())};
+  if (!query.tag().empty()) words.push_back("tag=" + query.tag());
   std::erase(words, "");
   return Join(words, " ");
 }
 
 std::string QueryFamily(const v1::Query& query) {
-  return fmt::format("{}\n{}\n{}\n{} {} {}\n", query.template_name(), query.dtype(),
+  return fmt::format("{}\n{}\n{}\n{} {} {}{}\n", query.template_name(), query.dtype(),
                      SortedPairs(query.options()), v1::CacheMode_Name(query.cache()),
-                     query.alignment(), query.deterministic());
+                     query.alignment(), query.deterministic(),
+                     query.tag().empty() ? "" : " " + query.tag());
 }
 
 std::string QueryIdentity(const v1::Query& query) {
@@ -110,9 +112,9 @@ void SpellAs(const v1::TemplateSummary& source, v1::Query& query) {
 }
 
 const std::vector<std::string>& SweepSettings() {
-  static const std::vector<std::string> kNames = {"cache",           "alignment", "deterministic",
-                                                  "budget",          "time",      "timeout",
-                                                  "compile_timeout", "strategy",  "seed"};
+  static const std::vector<std::string> kNames = {
+      "cache",   "alignment",       "deterministic", "budget", "time",
+      "timeout", "compile_timeout", "strategy",      "seed",   "tag"};
   return kNames;
 }
 
@@ -124,6 +126,8 @@ void ApplySetting(const std::string& name, const std::string& text, v1::TuneRequ
     query.set_alignment(WholeSetting(text, 1));
   } else if (name == "deterministic") {
     query.set_deterministic(ParseSetting(name, text, {Value(false), Value(true)}).IsTrue());
+  } else if (name == "tag") {
+    query.set_tag(text);
   } else if (name == "budget") {
     request.set_budget(WholeSetting(text, 1));
   } else if (name == "time") {

@@ -18,6 +18,7 @@ constexpr int kExitNotChecked = 3;
 // The template with only the kernel that was asked for, if one was.
 std::shared_ptr<const Template> LoadChecked(const v1::Query& query, const std::string& kernel) {
   Template source = *LoadLocally(query);
+  source.confidential = false;  // Findings go only to the user's terminal.
   if (!kernel.empty()) {
     source.kernels = {source.kernels[FindName("kernel", kernel, NamesOf(source.kernels))]};
   }

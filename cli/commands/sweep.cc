@@ -45,6 +45,7 @@ v1::Query ReadSweepDefaults(const Invocation& call) {
   v1::Query query;
   query.set_template_name(TemplateArgument(call.Text("--template")));
   query.set_dtype(call.Text("--dtype"));
+  query.set_tag(call.Text("--tag"));
   ReadOptions(call, query);
   return query;
 }
@@ -69,8 +70,8 @@ SweepPlan PlanFromFlags(const Invocation& call, const Shard& shard, Api& api,
                         const std::stop_token& stop) {
   const bool misses = call.Has("--misses");
   if (misses == call.Has("FILE")) throw InvalidInput("give either a FILE or --misses");
-  if (misses && (call.Has("--dtype") || call.Has("--option"))) {
-    throw InvalidInput("--dtype and --option are for a FILE; a miss has its own");
+  if (misses && (call.Has("--dtype") || call.Has("--option") || call.Has("--tag"))) {
+    throw InvalidInput("--dtype, --option and --tag are for a FILE; a miss has its own");
   }
   const v1::TuneRequest limits = ReadSweepLimits(call);
   std::vector<SweepItem> items =
@@ -153,6 +154,7 @@ Command SweepCommand() {
           {"--template", "NAME", "Where the file names none; with --misses, take only this one's"},
           {"--dtype", "NAME", "Where the file names none"},
           {"--option", "K=V", "Where the file leaves it open; may be repeated", Parameter::kValues},
+          {"--tag", "TEXT", "Where the file names none"},
           {"--budget", "N", "The most configurations for each problem, whatever the file says"},
           {"--time", "30s", "How long to search for each problem, whatever the file says"},
           {"--timeout", "5s", "The longest that one run of one candidate may take"},

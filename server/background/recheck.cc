@@ -78,6 +78,9 @@ void RaceLocally(const Space& space, const PendingCheck& check, Store& store, Co
   const auto standings = ReadStandings(store, ContextKey(problem.context()), problem);
   const RaceRecord record(*standings, standings->races());
   const bool set_aside = check.kind == PendingCheck::kSetAside;
+  // Generated inputs cannot tell which is the fastest on someone's real ones.
+  const v1::Race* deciding = standings->Deciding();
+  if (!set_aside && deciding != nullptr && !deciding->inputs_key().empty()) return;
   const std::vector<v1::Candidate> contenders = ContendersFor(check.candidate, space, *standings);
   const v1::Candidate& holder = contenders.front();
   const auto is_default = [&, usual = space.Default()](const v1::Candidate& each) {
@@ -93,6 +96,7 @@ void RaceLocally(const Space& space, const PendingCheck& check, Store& store, Co
   if (!rematch.IsConclusive(race, holder, kMarginToOverturn)) race = KeptBy(holder, race);
   if (set_aside || Identity(WinnerOf(race)) != Identity(holder) || Refutes(race, *standings)) {
     race.mutable_search();  // An empty one says that no search came before it.
+    race.set_unverified(problem.source().standard == Standard::kNothing);
     record.Append(std::move(race), problem, store);
   }
 }

@@ -126,6 +126,7 @@ std::string CheckContext(const v1::Context& context, std::string_view imported_k
     CheckText(*name);
   }
   CheckText(context.toolchain());
+  CheckText(problem.tag());
   Demand(v1::CacheMode_IsValid(problem.cache()), "a cache mode is unknown");
   for (const auto& [name, size] : problem.shape()) {
     CheckText(name);

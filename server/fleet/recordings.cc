@@ -43,9 +43,10 @@ Subject SubjectOf(const v1::Context& context) {
   }
   const v1::Problem& problem = context.problem();
   const std::string text =
-      fmt::format("{} {} {} {} align{}{}", FormatSizes(problem.shape()), problem.dtype(),
+      fmt::format("{} {} {} {} align{}{} {}", FormatSizes(problem.shape()), problem.dtype(),
                   FormatSettings(problem.options()), Lower(v1::CacheMode_Name(problem.cache())),
-                  problem.alignment(), problem.deterministic() ? " deterministic" : "");
+                  problem.alignment(), problem.deterministic() ? " deterministic" : "",
+                  problem.tag().empty() ? "" : "tag=" + problem.tag());
   return {context.template_name(), Join(Split(text, " "), " "),
           context.device_key() + " " + context.toolchain()};
 }

@@ -63,7 +63,7 @@ bool IsAbout(const v1::Context& imported, const Space& space) {
 
 }  // namespace
 
-std::vector<Prior> RecallPriors(const Space& space, Store& store) {
+std::vector<Prior> RecallPriors(const Space& space, Store& store, const std::string& inputs_key) {
   const v1::Context& here = space.problem().context();
   std::multimap<PriorRank, std::string> keys;  // of equals, the newest first
   for (const auto& [key, context] : store.Contexts("")) {
@@ -76,7 +76,7 @@ std::vector<Prior> RecallPriors(const Space& space, Store& store) {
     keys.emplace_hint(keys.lower_bound(rank), rank, key);
   }
 
-  // This context's trials of these very kernels are the search's own history.
+  // This context's trials of these very kernels and inputs are the search's own history.
   const std::string own_key = ContextKey(here);
   std::set<std::string> current;
   for (const KernelSpace& kernel : space.kernels()) current.insert(kernel.kernel().key);
@@ -86,8 +86,11 @@ std::vector<Prior> RecallPriors(const Space& space, Store& store) {
   size_t read = 0;
   for (const auto& [rank, key] : keys) {
     if (priors.size() == kMaxPriors || read++ == kMaxContextsRead) break;
-    Prior prior = ToPrior(
-        LatestTrials(key, store, key == own_key ? current : std::set<std::string>()), legends);
+    const auto is_own = [&, same_context = key == own_key](const v1::Trial& trial) {
+      return same_context && current.contains(trial.candidate().kernel_key()) &&
+             (trial.has_failure() || trial.inputs_key() == inputs_key);
+    };
+    Prior prior = ToPrior(LatestTrials(key, store, is_own), legends);
     const auto timed = [](const Observation& each) { return each.time_us.has_value(); };
     if (prior.size() >= kLeastPriorTrials && std::ranges::any_of(prior, timed)) {
       priors.push_back(std::move(prior));

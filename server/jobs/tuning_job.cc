@@ -53,6 +53,46 @@ const v1::Race::Entrant* Overtaken(const v1::Race& race, const v1::Race* last) {
   return holder == &race.entrants(0) ? nullptr : holder;
 }
 
+// A candidate's time depends on the inputs. But one that is wrong on any inputs is wrong.
+bool HoldsOn(const std::string& inputs_key, const v1::Trial& trial) {
+  return trial.inputs_key() == inputs_key ||
+         (trial.has_failure() && trial.failure().kind() != v1::Failure::TIMEOUT);
+}
+
+// The last outcome of each of a space's points, in the order in which they were first tried.
+class TrialList {
+ public:
+  explicit TrialList(const Space& space) : space_(space) {}
+
+  void Add(const v1::Trial& trial) {
+    const std::optional<Point> point = space_.Find(trial.candidate());
+    if (!point) return;
+    const auto [place, is_new] = places_.try_emplace(*point, trials_.size());
+    (is_new ? trials_.emplace_back() : trials_[place->second]) = trial;
+  }
+
+  void Add(const v1::Quarantine& quarantine) {
+    v1::Trial trial;
+    *trial.mutable_candidate() = quarantine.candidate();
+    *trial.mutable_failure() = quarantine.failure();
+    Add(trial);
+  }
+
+  void Add(const History& history, bool with_trials) {
+    if (with_trials) {
+      for (const v1::Trial& trial : history.trials) Add(trial);
+    }
+    for (const v1::Quarantine& quarantine : history.quarantines) Add(quarantine);
+  }
+
+  const std::vector<v1::Trial>& trials() const { return trials_; }
+
+ private:
+  const Space& space_;
+  std::map<Point, size_t> places_;
+  std::vector<v1::Trial> trials_;
+};
+
 // Without a daemon, nothing else would. If the candidate fails, that is stored, and tuning goes on.
 void RaceSetAsideClaim(const Problem& problem, const std::optional<PendingCheck>& check,
                        Store& store, CompilePool& pool, const std::stop_token& stop) try {
@@ -100,7 +140,9 @@ TuningJob::TuningJob(Problem problem, const v1::TuneRequest& request, Gains gain
       gains_(gains) {
   ParseStrategy(request_.strategy(), *domain_);
   request_.clear_query();
-  if (!problem_.source().function) Validate(space_);
+  if (problem_.source().function) return;
+  if (request_.has_capture()) real_.emplace(problem_, request_.capture());
+  Validate(space_, real_.has_value());
 }
 
 std::string TuningJob::Key() const {
@@ -126,7 +168,7 @@ Hints TuningJob::GatherHints(Store& store, const BinaryCache& cache) const {
   Hints hints;
   if (ParseStrategy(request_.strategy(), *domain_) != StrategyKind::kAuto) return hints;
   if (BackendOf(problem_.device()).is_host) hints.preference = ValuePreference::kMiddleValues;
-  if (!request_.no_priors()) hints.priors = RecallPriors(space_, store);
+  if (!request_.no_priors()) hints.priors = RecallPriors(space_, store, inputs_key());
   // A repeatable search cannot depend on what happens to be in the cache.
   if (request_.has_seed()) return hints;
   if (problem_.source().function) {
@@ -164,7 +206,10 @@ void TuningJob::RecheckQuarantines(const Standings& standings, Store& store, Com
 History TuningJob::HistoryOf(const Standings& standings, const std::vector<v1::Fact>& facts) const {
   History history;
   if (const v1::Race* race = Decide(standings).race) history.race = *race;
-  history.search = FurthestSearch(standings.races(), &problem_.source(), problem_.context());
+  history.raced_on_other_inputs = history.race && history.race->inputs_key() != inputs_key();
+  std::vector<v1::Fact> races = standings.races();
+  std::erase_if(races, [&](const auto& fact) { return fact.race().inputs_key() != inputs_key(); });
+  history.search = FurthestSearch(races, &problem_.source(), problem_.context());
   for (const v1::Fact& fact : standings.quarantines()) {
     history.quarantines.push_back(fact.quarantine());
   }
@@ -176,7 +221,8 @@ History TuningJob::HistoryOf(const Standings& standings, const std::vector<v1::F
            !standings.HasMisbehaved(candidate);
   };
   for (const v1::Fact& fact : facts) {
-    if (fact.has_trial() && standings.Believes(fact) && !bars_incumbent(fact)) {
+    if (fact.has_trial() && HoldsOn(inputs_key(), fact.trial()) && standings.Believes(fact) &&
+        !bars_incumbent(fact)) {
       history.trials.push_back(fact.trial());
     }
   }
@@ -184,7 +230,7 @@ History TuningJob::HistoryOf(const Standings& standings, const std::vector<v1::F
 }
 
 std::optional<v1::Result> TuningJob::Settled(Store& store) const {
-  if (!request_.only_if_needed() || request_.retune()) return std::nullopt;
+  if (!request_.only_if_needed() || request_.retune() || real_) return std::nullopt;
   const v1::Context& context = problem_.context();
   const auto standings = ReadStandings(store, ContextKey(context), problem_);
   const Standings::Decision decision = Decide(*standings);
@@ -197,6 +243,28 @@ std::optional<v1::Result> TuningJob::Settled(Store& store) const {
   return ResultOf(context, *decision.race);
 }
 
+// Adds what a session does not know of its race.
+void TuningJob::Complete(v1::Race& race) const {
+  race.mutable_search()->set_space_key(SpaceKey(problem_.source(), problem_.context()));
+  race.set_inputs_key(inputs_key());
+  if (problem_.source().standard == Standard::kNothing)
+    race.set_unverified(!real_ || !real_->compared);
+  // Otherwise the daemon would go on with the search by itself, on generated inputs.
+  if (real_)
+    race.mutable_search()->set_stage(std::max(race.search().stage(), v1::SearchExtent::USUAL));
+}
+
+void TuningJob::AddNotes(Store& store, Lookups& lookups, CompilePool& pool, v1::Result& result,
+                         const std::stop_token& stop) const {
+  const std::vector<std::string>& notes = problem_.source().notes;
+  if (!BringsAnswers(request_.capture())) result.mutable_notes()->Add(notes.begin(), notes.end());
+  if (real_) result.mutable_notes()->Add(real_->notes.begin(), real_->notes.end());
+  if (real_ && !real_->passed_generated) return;  // Then there are no inputs for other shapes.
+  if (auto note = Prover(store, lookups, pool).CheckNeighbours(space_, result.candidate(), stop)) {
+    result.add_notes(*std::move(note));
+  }
+}
+
 v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
                           const JobQueue::Report& report, const std::stop_token& stop,
                           const AskCaller& ask) {
@@ -207,7 +275,8 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
   const double bytes = problem_.Bytes();
 
   std::shared_ptr<const Standings> standings = ReadStandings(store, key, problem_);
-  if (!source.function) {
+  if (real_) real_->ask = ask;
+  if (!source.function && !real_) {
     RecheckQuarantines(*standings, store, pool, stop);
     RaceSetAsideClaim(problem_, Decide(*standings).check, store, pool, stop);
   }
@@ -219,6 +288,7 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
   }
 
   std::optional<RaceRecord> race_record;
+  TrialList tried(space_);
   const auto read_history = [&] {
     using enum FactKind;
     standings = ReadStandings(store, key, problem_);
@@ -226,15 +296,19 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
     race_record.emplace(*standings, facts);
     History history = HistoryOf(*standings, facts);
     if (request.rerace()) AddPastContenders(history, problem_, store, lookups);
+    if (request.list_trials()) tried.Add(history, !request.retune());
     return history;
   };
   const auto store_race = [&](v1::Race race) {
-    race.mutable_search()->set_space_key(SpaceKey(source, context));
+    Complete(race);
     race_record->Append(std::move(race), problem_, store);
   };
   std::optional<v1::Candidate> overtaken;  // by a winner that has yet to be confirmed
   const auto record = [&](v1::Fact fact) {
+    if (fact.has_trial()) fact.mutable_trial()->set_inputs_key(inputs_key());
     if (!fact.has_race()) {
+      if (request.list_trials())
+        fact.has_trial() ? tried.Add(fact.trial()) : tried.Add(fact.quarantine());
       store.Append(key, context, std::move(fact));
       return;
     }
@@ -261,8 +335,8 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
                                 return CrashIn(lookups.RecordOf(problem_, candidate));
                               }};
   const auto strategy = MakeStrategy(request.strategy(), domain_, request.seed(), std::move(hints));
-  v1::Race race =
-      Tune(space_, *strategy, request, read_history, pool, {record, show}, stop, caller);
+  v1::Race race = Tune(space_, *strategy, request, read_history, pool, {record, show}, stop, caller,
+                       real_ ? &*real_ : nullptr);
   if (overtaken) {
     const auto tick = [&] { show_phase("confirming"); };
     race = Rematch(space_, store, pool, tick, stop).Confirm(race, *overtaken);
@@ -270,12 +344,11 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
     show_phase("done");
   }
 
+  Complete(race);
   v1::Result result = ResultOf(context, race);
+  result.mutable_trials()->Add(tried.trials().begin(), tried.trials().end());
   if (source.function) return result;
-  result.mutable_notes()->Add(source.notes.begin(), source.notes.end());
-  if (auto note = Prover(store, lookups, pool).CheckNeighbours(space_, result.candidate(), stop)) {
-    result.add_notes(*std::move(note));
-  }
+  AddNotes(store, lookups, pool, result, stop);
   result.set_flops(flops);  // A race from an earlier version lacks these.
   result.set_bytes(bytes);
   AddWarnings(space_, pool, result, stop);

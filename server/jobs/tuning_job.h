@@ -19,7 +19,8 @@ class TuningJob {
     kConfirmed,  // once it has held in a later race: for work that nobody watches
   };
 
-  // Throws InvalidInput, so that a bad request is refused before it is queued.
+  // Throws InvalidInput, so that a bad request is refused before it is queued. This and Run() throw
+  // NotFound for a capture that is of no use, as tuner/measure/real_inputs.h says.
   TuningJob(Problem problem, const v1::TuneRequest& request, Gains gains = Gains::kAtOnce);
   TuningJob(const TuningJob&) = delete;
 
@@ -43,12 +44,19 @@ class TuningJob {
   void RecheckQuarantines(const Standings& standings, Store& store, CompilePool& pool,
                           const std::stop_token& stop) const;
   History HistoryOf(const Standings& standings, const std::vector<v1::Fact>& facts) const;
+  void Complete(v1::Race& race) const;
+  void AddNotes(Store& store, Lookups& lookups, CompilePool& pool, v1::Result& result,
+                const std::stop_token& stop) const;
+
+  // Empty for generated inputs, and for a function.
+  std::string inputs_key() const { return real_ ? real_->key : ""; }
 
   Problem problem_;
   Space space_;
   std::shared_ptr<const Domain> domain_;
   v1::TuneRequest request_;
   Gains gains_;
+  std::optional<RealInputs> real_;  // of a template's caller
 };
 
 }  // namespace warptune

@@ -34,6 +34,7 @@ Fields FieldsOf(const v1::Context& context) {
                    {"alignment", std::to_string(problem.alignment())},
                    {"deterministic", problem.deterministic() ? "true" : "false"},
                    {"device", context.device_key()}};
+  if (!problem.tag().empty()) fields["tag"] = problem.tag();
   for (const auto& [name, value] : problem.options())
     fields["option " + name] = Value(value).Text();
   return fields;

@@ -49,7 +49,9 @@ std::shared_ptr<const Planned> PlanCache::OfPoint(const Space& space, const Poin
 
 std::shared_ptr<const Planned> PlanCache::OfReference(const Problem& problem) {
   const auto make = [&] { return PlanReference(problem); };
-  if (problem.source().reference_is_default) return std::make_shared<const Planned>(make());
+  if (problem.source().standard != Standard::kReference) {
+    return std::make_shared<const Planned>(make());
+  }
   return Find(problem, problem.source().reference, problem.scope(), "as the reference", make);
 }
 

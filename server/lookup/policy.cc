@@ -182,7 +182,7 @@ void Chooser::AddDefaults() {
 
 void Chooser::AddReference() {
   const Template& source = problem_.source();
-  if (source.reference_is_default) return;
+  if (source.standard != Standard::kReference) return;
   v1::Candidate candidate;
   candidate.set_kernel(source.reference.name);
   candidate.set_kernel_key(source.reference.key);

@@ -5,6 +5,7 @@
 #include "server/lookup/policy.h"
 #include "tuner/build/failure.h"
 #include "tuner/measure/proof.h"
+#include "tuner/measure/setup.h"
 #include "tuner/measure/worker_runner.h"
 
 namespace warptune {
@@ -18,13 +19,23 @@ constexpr int kMostChecks = 4;
 std::shared_ptr<const Answer> Prover::Prove(const v1::Query& query, Terms terms,
                                             const std::stop_token& stop) {
   const std::lock_guard lock(proving_);
-  for (int checks = 0; checks < kMostChecks; ++checks) {
-    std::shared_ptr<const Answer> answer = lookups_.Find(query, terms);
-    if (answer->has_evidence()) return answer;
-    if (!CheckClass(lookups_.Resolve(query), answer->response.candidate(), stop)) break;
+  std::exception_ptr cannot_check;
+  try {
+    for (int checks = 0; checks < kMostChecks; ++checks) {
+      std::shared_ptr<const Answer> answer = lookups_.Find(query, terms);
+      if (answer->has_evidence()) return answer;
+      if (!CheckClass(lookups_.Resolve(query), answer->response.candidate(), stop)) break;
+    }
+  } catch (const CannotCheck&) {
+    cannot_check = std::current_exception();
   }
   terms.proven = true;
-  return lookups_.Find(query, terms);
+  try {
+    return lookups_.Find(query, terms);
+  } catch (const Error& error) {
+    if (cannot_check && error.code() == Error::Code::kFailed) std::rethrow_exception(cannot_check);
+    throw;
+  }
 }
 
 bool Prover::CheckClass(const Problem& problem, const v1::Candidate& candidate,

@@ -16,8 +16,8 @@ class Prover {
       : store_(store), lookups_(lookups), pool_(pool) {}
 
   // An answer that has evidence. It checks the best few in turn; if they fail, or the device cannot
-  // run a check now, it is the best that needs none. Throws if the default does not compile, or the
-  // reference is broken.
+  // run a check now, or the template has no inputs for one, it is the best that needs none. Throws
+  // if the default does not compile, or the reference is broken.
   std::shared_ptr<const Answer> Prove(const v1::Query& query, Terms terms,
                                       const std::stop_token& stop);
 

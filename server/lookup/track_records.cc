@@ -9,10 +9,12 @@
 namespace warptune {
 namespace {
 
-// The cache mode and determinism bear on which configuration wins, and not on what it computes.
+// The cache mode, determinism and the tag bear on which configuration wins, and not on what it
+// computes.
 std::string RecordKey(v1::Context context, const v1::Candidate& candidate) {
   context.mutable_problem()->clear_cache();
   context.mutable_problem()->clear_deterministic();
+  context.mutable_problem()->clear_tag();
   return KeyButSizes(std::move(context)) + Identity(candidate);
 }
 

@@ -24,7 +24,8 @@ class TrackRecords {
  public:
   TrackRecords(Store& store, const ChangeFeed& changes) : store_(store), changes_(changes) {}
 
-  // Among the problems that differ from this one only in their sizes, cache mode or determinism.
+  // Among the problems that differ from this one only in their sizes, cache mode, determinism or
+  // tag.
   TrackRecord Of(const Problem& problem, const v1::Candidate& candidate);
 
   // Changes when one of the template's records does.

@@ -44,6 +44,7 @@ std::string OptionWords(const v1::Context& context, const Template* source) {
   }
   if (problem.alignment() != 16) words.push_back(fmt::format("alignment={}", problem.alignment()));
   if (problem.deterministic()) words.emplace_back("deterministic");
+  if (!problem.tag().empty()) words.push_back("tag=" + problem.tag());
   return Join(words, " ");
 }
 

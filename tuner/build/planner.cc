@@ -196,7 +196,7 @@ Planned PlanPoint(const Space& space, const Point& point) {
 
 Planned PlanReference(const Problem& problem) {
   if (problem.source().function) return {};
-  if (problem.source().reference_is_default) {
+  if (problem.source().standard != Standard::kReference) {
     const Space space(problem);
     const std::optional<Point> point = space.Default();
     if (!point) throw problem.source().reference.where.Complain("there is none for this problem");

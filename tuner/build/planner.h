@@ -24,7 +24,7 @@ struct Planned {
 };
 
 // Each evaluates every formula at the problem's shape first, and throws InvalidInput with its
-// place. A function's plans are empty.
+// place. A function's plans are empty. The default stands in for a reference that there is not.
 Planned PlanPoint(const Space& space, const Point& point);
 Planned PlanReference(const Problem& problem);
 

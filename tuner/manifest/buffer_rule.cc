@@ -32,6 +32,7 @@ Generator GeneratorOf(const GeneratorSpec& spec, const DType& dtype, const Scope
   const bool from_zero = spec.kind == Generator::INDICES || spikes || is_unsigned;
   Generator generator;
   generator.set_kind(spec.kind);
+  if (spec.kind == Generator::FILE) generator.mutable_file()->set_path(spec.path);
   generator.set_low(spec.low ? spec.low->EvaluateFloat(scope) : from_zero ? 0 : -reach);
   generator.set_high(spec.high ? spec.high->EvaluateFloat(scope) : reach);
   if (spec.kind == Generator::INDICES) generator.set_high(generator.high() - 1);
@@ -72,6 +73,10 @@ internal::BufferRule BufferRuleOf(const ArgumentSpec& spec, const DType& dtype,
     if (!dtype.is_float() && dtype.value_bits() > 1 && spec.kind != v1::Argument::OUT) {
       *rule.mutable_wide_input() = GeneratorOf({Generator::BITS}, dtype, scope);
     }
+  }
+  for (const GeneratorSpec& answer : spec.answers) {
+    if (rule.has_answer() || (answer.when && !answer.when->Holds(scope))) continue;
+    *rule.mutable_answer() = GeneratorOf(answer, dtype, scope);
   }
   const auto tolerance = [&](const Formula& formula) {
     const double value = formula.EvaluateFloat(scope);

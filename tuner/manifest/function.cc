@@ -117,7 +117,7 @@ Template FunctionTemplate(const v1::Query& query) {
                      function.standard()};
   result.shape = SortedKeys(query.shape());
   for (const std::string& option : SortedKeys(query.options())) result.options.push_back({option});
-  result.reference_is_default = true;
+  result.standard = Standard::kDefault;
   result.reference.where = {name, 0, "the right outputs"};
   result.kernels.push_back(ReadSpace(function, result));
   return result;

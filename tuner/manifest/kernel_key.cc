@@ -21,6 +21,19 @@ class KernelKeyBuilder : public KeyBuilder {
 
   void AddNumber(std::string_view label, int64_t number) { Add(label, std::to_string(number)); }
 
+  void AddGenerator(std::string_view label, const GeneratorSpec& generator) {
+    AddNumber(label, generator.kind);
+    AddFormula("low", generator.low);
+    AddFormula("high", generator.high);
+    AddFormula("element", generator.value);
+    AddFormula("input when", generator.when);
+    AddFormula("count", generator.count);
+    AddFormula("length", generator.length);
+    AddFormula("line stride", generator.stride);
+    if (!generator.mask.empty()) Add("mask", generator.mask);
+    if (!generator.file_key.empty()) Add("file", generator.file_key);
+  }
+
   void AddArgument(const ArgumentSpec& argument) {
     Add("argument", argument.name);
     AddNumber("kind", argument.kind);
@@ -30,17 +43,8 @@ class KernelKeyBuilder : public KeyBuilder {
     AddFormulas("stride", argument.strides);
     AddFormula("value", argument.value);
     AddFormula("example", argument.example);
-    for (const GeneratorSpec& input : argument.inputs) {
-      AddNumber("input", input.kind);
-      AddFormula("low", input.low);
-      AddFormula("high", input.high);
-      AddFormula("element", input.value);
-      AddFormula("input when", input.when);
-      AddFormula("count", input.count);
-      AddFormula("length", input.length);
-      AddFormula("line stride", input.stride);
-      if (!input.mask.empty()) Add("mask", input.mask);
-    }
+    for (const GeneratorSpec& input : argument.inputs) AddGenerator("input", input);
+    for (const GeneratorSpec& answer : argument.answers) AddGenerator("answer", answer);
     AddFormula("relative", argument.relative_tolerance);
     AddFormula("absolute", argument.absolute_tolerance);
     AddFormula("noise", argument.noise);
@@ -83,7 +87,7 @@ std::string KernelKey(const Template& owner, const Kernel& kernel) {
   key.Add("verification", kVerificationVersion);
   key.Add("reference", owner.reference.key).Add("sources", kernel.sources->digest);
   key.AddEach("specialize", kernel.specialize).AddEach("unroll", kernel.unroll_factors);
-  if (owner.reference_is_default) key.AddDefault(kernel);
+  if (owner.standard == Standard::kDefault) key.AddDefault(kernel);
   for (const OptionSpec& option : owner.options) {
     if (!option.is_expression()) continue;
     key.AddEach("variable of " + option.name, option.variables);

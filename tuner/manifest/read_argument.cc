@@ -20,8 +20,9 @@ constexpr ArgumentForm kStructForm = {"struct", v1::Argument::STRUCT,
 
 constexpr ArgumentForm kTemplateForms[] = {
     {"in", v1::Argument::IN, "dtype type dims strides input constant"},
-    {"out", v1::Argument::OUT, "dtype type dims strides tolerance may_be_constant zeroed"},
-    {"inout", v1::Argument::INOUT, "dtype type dims strides input tolerance may_be_constant"},
+    {"out", v1::Argument::OUT, "dtype type dims strides answer tolerance may_be_constant zeroed"},
+    {"inout", v1::Argument::INOUT,
+     "dtype type dims strides input answer tolerance may_be_constant"},
     {"scalar", v1::Argument::SCALAR, "dtype type value example default"},
     kStructForm,
 };
@@ -54,7 +55,7 @@ struct GeneratorForm {
 constexpr GeneratorForm kGeneratorForms[] = {
     {"uniform", "low high"}, {"integers", "low high"}, {"one_hot", "low high"},
     {"indices", "low high"}, {"formula", "value"},     {"spikes", "count peak rest"},
-    {"cancelling", "high"},  {"bits", "count"},
+    {"cancelling", "high"},  {"bits", "count"},        {"file", "path"},
 };
 
 GeneratorSpec ReadGenerator(const Field& field, const Vocabulary& names) {
@@ -62,7 +63,12 @@ GeneratorSpec ReadGenerator(const Field& field, const Vocabulary& names) {
   const Field kind = field.is_string() ? field : field.Require("kind");
   const size_t form = kind.Choice(NamesOf(std::span(kGeneratorForms)));
   GeneratorSpec generator{.kind = static_cast<Generator::Kind>(form), .where = field.where()};
-  if (field.is_table()) {
+  if (generator.kind == Generator::FILE) {
+    if (field.is_string()) throw field.where().Complain("'path' is missing");
+    field.AllowOnly({"kind", "path", "when"});
+    generator.path = field.Require("path").String();
+    generator.when = field.FindFormula("when", names);
+  } else if (field.is_table()) {
     const std::string_view keys = kGeneratorForms[form].keys;
     field.AllowOnly(Split(fmt::format("kind {} when mask length stride", keys), " "));
     const bool spikes = generator.kind == Generator::SPIKES;
@@ -177,6 +183,9 @@ void ReadArgument(const Field& table, ArgumentOwner owner, const Vocabulary& nam
 
   for (const Field& item : table.Items("input")) {
     argument.inputs.push_back(ReadGenerator(item, names));
+  }
+  for (const Field& item : table.Items("answer")) {
+    argument.answers.push_back(ReadGenerator(item, names));
   }
   if (const auto tolerance = table.Find("tolerance")) {
     tolerance->AllowOnly({"relative", "absolute", "noise"});

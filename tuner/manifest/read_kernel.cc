@@ -1,6 +1,7 @@
 #include "tuner/manifest/read_kernel.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/text.h"
 #include "runtime/backend.h"
@@ -17,7 +18,7 @@ constexpr std::string_view kLaunchKeys =
 constexpr std::string_view kBuildKeys =
     "name source derived specialize flags include_dirs argument";
 constexpr std::string_view kSearchKeys =
-    "backends dtypes requires parameters constraints default default_cost default_when "
+    "backends dtypes requires parameters configs constraints default default_cost default_when "
     "deterministic unroll_factors vouched";
 
 std::vector<std::string> ReadStrings(const std::vector<Field>& items) {
@@ -93,9 +94,50 @@ std::vector<StepSpec> ReadSteps(const Field& table, const Vocabulary& names,
   return steps;
 }
 
+// For a kernel that lists its configurations, and not its parameters.
+std::vector<ParameterSpec> ParametersOfConfigs(const std::vector<Field>& configs) {
+  std::vector<ParameterSpec> parameters;
+  for (const auto& [name, first] : configs.front().Entries()) {
+    Value::List values;
+    std::set<std::string> seen;
+    for (const Field& config : configs) {
+      const Value value = config.Require(name).Literal();
+      if (seen.insert(value.Repr()).second) values.push_back(value);
+    }
+    // The search takes values that are listed side by side to be alike.
+    if (std::ranges::all_of(values, &Value::is_number)) std::sort(values.begin(), values.end());
+    parameters.push_back({name, first.ToConstant(Value(std::move(values)))});
+  }
+  return parameters;
+}
+
+// The first has the defaults that `default` leaves open.
+void ReadConfigs(const Field& list, Kernel& kernel) {
+  const std::vector<std::string> names = NamesOf(kernel.parameters);
+  std::vector<Value::List> configs;
+  for (const Field& config : list.Items()) {
+    config.AllowOnly(names);
+    Value::List& values = configs.emplace_back();
+    for (ParameterSpec& parameter : kernel.parameters) {
+      const Field field = config.Require(parameter.name);
+      const Value& value = values.emplace_back(field.Literal());
+      if (const Value listed(parameter.values.tree.value());
+          listed.is_list() && std::ranges::count(listed.AsList(), value) == 0) {
+        throw field.where().Complain(value.Repr() + " is not among the values " + listed.Repr());
+      }
+      if (!parameter.default_value) parameter.default_value = field.ToConstant(value);
+    }
+  }
+  if (configs.empty()) throw list.where().Complain("is empty");
+  kernel.listed = ConfigList::Of(std::move(configs), list.where());
+}
+
 // Values see the problem, but not each other.
 std::vector<ParameterSpec> ReadParameters(const Field& table, Vocabulary& names) {
   std::vector<ParameterSpec> parameters;
+  if (!table.Find("parameters") && !table.Items("configs").empty()) {
+    parameters = ParametersOfConfigs(table.Items("configs"));
+  }
   for (const auto& [name, field] : table.Entries("parameters")) {
     parameters.push_back({name, field.ToFormula(names)});
   }
@@ -212,6 +254,7 @@ Kernel ReadKernel(const Field& table, KernelRole role, Vocabulary names,
   kernel.unroll_factors = ReadChoices(table, "unroll_factors", NamesOf(kernel.parameters));
   kernel.derived = ReadDerived(table, names);
   ReadDefaults(table, names, kernel.parameters);
+  if (const auto list = table.Find("configs")) ReadConfigs(*list, kernel);
   kernel.default_cost = ReadDefaultCost(table, names);
   kernel.constraints = table.Formulas("constraints", names);
   for (const std::vector<Field>& some : {structs, table.Items("argument")}) {

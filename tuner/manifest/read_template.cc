@@ -1,8 +1,11 @@
 #include <algorithm>
+#include <fstream>
 #include <iterator>
 
 #include "base/input.h"
+#include "base/private_digest.h"
 #include "base/text.h"
+#include "tuner/manifest/array_file.h"
 #include "tuner/manifest/problem.h"
 #include "tuner/manifest/read_argument.h"
 #include "tuner/manifest/read_kernel.h"
@@ -79,23 +82,69 @@ SearchSpec ReadSearch(const Field& table) {
   return search;
 }
 
+bool IsOutput(const ArgumentSpec& argument) {
+  return argument.kind == v1::Argument::OUT || argument.kind == v1::Argument::INOUT;
+}
+
+// Finds the files that generators name.
+void OpenArrayFiles(Template& result) {
+  const auto open = [&](GeneratorSpec& generator) {
+    if (generator.kind != internal::Generator::FILE) return;
+    generator.path = result.folder.Locate(generator.path);
+    generator.where.Blame([&] { return ArrayFile(generator.path); });
+    std::ifstream file(generator.path, std::ios::binary);
+    generator.file_key = PrivateDigest(file);
+    result.confidential = true;
+  };
+  for (ArgumentSpec& argument : result.arguments) {
+    std::ranges::for_each(argument.inputs, open);
+    std::ranges::for_each(argument.answers, open);
+  }
+}
+
+// For a manifest that has no `reference`.
+void TakeAnswers(const Field& root, Template& result) {
+  const auto has_answer = [](const ArgumentSpec& argument) { return !argument.answers.empty(); };
+  if (std::ranges::none_of(result.arguments, has_answer)) root.Require("reference");
+  for (const ArgumentSpec& argument : result.arguments) {
+    if (!IsOutput(argument) || has_answer(argument)) continue;
+    throw argument.where.Complain("needs an `answer` too, since there is no reference");
+  }
+  result.standard = Standard::kAnswers;
+  result.reference.key = "answers";
+  result.reference.where = root.where();
+  result.reference.where.field = "the check of the answers";
+}
+
 void ReadReference(const Field& root, size_t kernels, const Vocabulary& names,
                    const std::vector<Field>& structs, Template& result) {
-  const Field reference = root.Require("reference");
-  if (!reference.is_string()) {
-    result.reference = ReadKernel(reference, KernelRole::kReference, names, structs, result);
+  const std::optional<Field> reference = root.Find("reference");
+  if (!reference) return TakeAnswers(root, result);
+  if (!reference->is_string()) {
+    result.reference = ReadKernel(*reference, KernelRole::kReference, names, structs, result);
     return;
   }
-  reference.Choice({"default"});
-  if (kernels > 1) {
-    throw reference.where().Complain("several kernels need a reference of their own");
+  constexpr Standard kStandards[] = {Standard::kDefault, Standard::kCaller, Standard::kNothing};
+  result.standard = kStandards[reference->Choice({"default", "caller", "none"})];
+  result.reference.key = reference->String();
+  result.reference.where = reference->where();
+  if (result.standard == Standard::kDefault) {
+    if (kernels > 1) {
+      throw reference->where().Complain("several kernels need a reference of their own");
+    }
+    result.reference.where.field = "the default configuration, which is the reference";
+    result.notes.emplace_back(
+        "there is no reference kernel, so outputs are compared with the default configuration's");
+    return;
   }
-  result.reference.key = "default";
-  result.reference.where = reference.where();
-  result.reference.where.field = "the default configuration, which is the reference";
-  result.reference_is_default = true;
-  result.notes.emplace_back(
-      "there is no reference kernel, so outputs are compared with the default configuration's");
+  for (const ArgumentSpec& argument : result.arguments) {
+    if (argument.answers.empty()) continue;
+    throw argument.answers.front().where.Complain(
+        fmt::format("has no effect beside reference = \"{}\"", reference->String()));
+  }
+  if (result.standard == Standard::kNothing) {
+    result.notes.emplace_back("there is no reference, so outputs are unverified");
+  }
 }
 
 }  // namespace
@@ -139,11 +188,10 @@ Template ReadManifest(SourceFolder folder, const Field& root) {
       ReadArgument(table, ArgumentOwner::kTemplate, names, result.arguments);
     }
   }
-  if (std::ranges::none_of(result.arguments, [](const ArgumentSpec& argument) {
-        return argument.kind == v1::Argument::OUT || argument.kind == v1::Argument::INOUT;
-      })) {
+  if (std::ranges::none_of(result.arguments, IsOutput)) {
     throw root.Require("argument").where().Complain("no argument is 'out' or 'inout'");
   }
+  OpenArrayFiles(result);
 
   if (const auto search = root.Find("search")) result.search = ReadSearch(*search);
   ReadReference(root, kernels.size(), names, structs, result);

@@ -200,6 +200,11 @@ std::optional<std::string> SourceFolder::Read(const fs::path& name) {
   return ReadFileUpTo(path, kMaxDocumentBytes);
 }
 
+fs::path SourceFolder::Locate(const fs::path& name) {
+  Watch(folder_ / name);
+  return fs::absolute(folder_ / name);
+}
+
 std::vector<fs::path> SourceFolder::Files(const fs::path& subfolder) {
   const fs::path root = (folder_ / subfolder / "").lexically_normal();
   std::vector<fs::path> files;

@@ -18,6 +18,9 @@ class SourceFolder {
   // `name` is relative to the folder, or absolute.
   std::optional<std::string> Read(const fs::path& name);
 
+  // The absolute path of a file on disk that counts as read, though it may be too large for that.
+  fs::path Locate(const fs::path& name);
+
   // The files in and below `subfolder`.
   std::vector<fs::path> Files(const fs::path& subfolder);
 

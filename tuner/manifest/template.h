@@ -23,7 +23,8 @@ struct GeneratorSpec {
   internal::Generator::Kind kind;
   std::optional<Formula> low, high, value;  // for spikes, `low` is the rest and `high` the peak
   std::optional<Formula> when, count, length, stride;
-  std::string mask;  // "-inf", "inf", "nan" or empty
+  std::string mask;            // "-inf", "inf", "nan" or empty
+  std::string path, file_key;  // of a file: where it is, and a private digest of what it holds
   Location where;
 };
 
@@ -33,8 +34,8 @@ struct ArgumentSpec {
   std::optional<Formula> when, dtype;
   std::vector<Formula> dims, strides;
   std::optional<Formula> value, example;
-  std::optional<Formula> default_value;  // of a scalar that callers may leave out
-  std::vector<GeneratorSpec> inputs;
+  std::optional<Formula> default_value;        // of a scalar that callers may leave out
+  std::vector<GeneratorSpec> inputs, answers;  // of the answers, the first that applies counts
   std::optional<Formula> relative_tolerance, absolute_tolerance, noise, may_be_constant;
   bool zeroed = false, constant = false;
   uint32_t mapped_buffer = 0;  // these three are a tensor map's
@@ -82,20 +83,33 @@ struct FunctionSpec {
   v1::Function::Standard standard;
 };
 
+// What tells a template's right outputs.
+enum class Standard {
+  kReference,  // a kernel of its own
+  kDefault,    // the default configuration
+  kAnswers,    // each output's `answer`
+  kCaller,     // the answers in a capture
+  kNothing,
+};
+
 struct Template : Outline {
   std::optional<FunctionSpec> function;
   std::string description;
   std::optional<Formula> flops, bytes;
   std::vector<Formula> requirements;
   std::vector<ArgumentSpec> arguments;
-  Kernel reference;
-  bool reference_is_default = false;  // then `reference` has only a key and a place
-  bool vouched = false;               // for its kernels, unless they say otherwise
+  Standard standard = Standard::kReference;
+  Kernel reference;           // with any other standard, it has only a key and a place
+  bool confidential = false;  // it names files of a user's data, which no message may show
+  bool vouched = false;       // for its kernels, unless they say otherwise
   std::vector<Kernel> kernels;
   SearchSpec search;
   std::vector<std::string> notes;  // for whoever tunes it
   SourceFolder folder;
 
+  bool runs_reference() const {
+    return standard == Standard::kReference || standard == Standard::kDefault;
+  }
   bool deterministic() const { return std::ranges::all_of(kernels, &Kernel::deterministic); }
 };
 

@@ -1,8 +1,31 @@
 #include "tuner/measure/capture.h"
 
-#include "base/error.h"
+#include <algorithm>
+#include <cctype>
+
+#include "base/files.h"
+#include "base/text.h"
 
 namespace warptune {
+namespace {
+
+// Those that stand alone. A number in a name or after a file's name tells nothing.
+std::string WithoutNumbers(std::string_view text) {
+  std::string rest;
+  for (auto at = text.begin(); at != text.end();) {
+    if (std::isdigit(static_cast<unsigned char>(*at)) != 0 &&
+        (rest.ends_with(" -") || rest.empty() ||
+         std::string_view(" ([,=").find(rest.back()) != std::string_view::npos)) {
+      at = std::find_if_not(at, text.end(), IsWordCharacter);
+      rest += '#';
+    } else {
+      rest += *at++;
+    }
+  }
+  return rest;
+}
+
+}  // namespace
 
 void ApplyCapture(const v1::Capture& capture, const v1::Capture::Buffer& buffer,
                   internal::BufferRule& rule) {
@@ -32,6 +55,27 @@ void ApplyCapture(const v1::Capture& capture, const v1::Capture::Buffer& buffer,
   if (buffer.has_absolute_tolerance()) rule.set_absolute_tolerance(buffer.absolute_tolerance());
   rule.set_unchecked(buffer.unchecked());
   rule.set_confidential(true);
+}
+
+std::fstream OpenCapture(const v1::Capture& capture, std::ios::openmode mode) {
+  std::fstream file;
+  if (std::error_code ignored; fs::is_regular_file(capture.path(), ignored)) {
+    file.open(capture.path(), mode | std::ios::in | std::ios::binary);
+  }
+  std::string token(capture.token().size(), '\0');
+  if (file.read(token.data(), std::ssize(token)) && token == capture.token()) return file;
+  throw Unavailable(
+      "the daemon cannot read the caller's memory; for that it has to run on the caller's host, as "
+      "its user and in its container");
+}
+
+void Conceal(v1::Failure& failure, const v1::Capture* capture) {
+  if (failure.kind() != v1::Failure::CRASH && failure.kind() != v1::Failure::OUT_OF_BOUNDS) return;
+  const std::string whole = failure.message();
+  failure.set_message(WithoutNumbers(whole.substr(0, whole.find('\n'))));
+  if (capture == nullptr || failure.message() == whole) return;
+  OpenCapture(*capture, std::ios::out).seekp(0, std::ios::end)
+      << failure.message() << '\0' << whole << '\0';
 }
 
 }  // namespace warptune

@@ -1,11 +1,16 @@
 #include "tuner/measure/proof.h"
 
+#include <algorithm>
+
 #include "runtime/layout.h"
 #include "tuner/manifest/source_tiles.h"
+#include "tuner/measure/setup.h"
 #include "tuner/measure/worker_runner.h"
 
 namespace warptune {
 namespace {
+
+bool HasNoAnswer(const ArgumentSpec& argument) { return argument.answers.empty(); }
 
 // One configuration, among the shapes that it might take.
 class Reshaper {
@@ -20,8 +25,13 @@ class Reshaper {
     std::vector<Problem> problems;
     const Shape small = classes_.Smallest(shape_, legal_);
     if (small != shape_) problems.push_back(problem_.WithShape(small));
-    // The caller's strides may overlap, which suits no test, so they are the last resort.
-    problems.push_back(IsLegal(shape_) ? problem_.WithShape(shape_) : problem_);
+    if (IsLegal(shape_)) {
+      problems.push_back(problem_.WithShape(shape_));
+    } else if (std::ranges::all_of(problem_.source().arguments, HasNoAnswer)) {
+      // The caller's strides may overlap, which suits no test, so they are the last resort. Answers
+      // hold only for the scalars' examples.
+      problems.push_back(problem_);
+    }
     return problems;
   }
 
@@ -41,6 +51,11 @@ class Reshaper {
     if (!point) return false;
     const v1::LaunchPlan plan = PlanPoint(space, *point).plan;
     CheckLimits(plan, other.scope(), other.device());
+    if (shape != shape_) {
+      // A file can have the right size for a shape that it was not made for.
+      if (ReadsFiles(DescribeSetup(other, plan))) return false;
+      RequireInputs(other, plan);
+    }
     return plan.build_key() == plan_.build_key();
   } catch (const Error&) {
     return false;

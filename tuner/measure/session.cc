@@ -175,6 +175,7 @@ class Session {
   bool LastRaceStands(const std::vector<Point>& points) const {
     if (!incumbent_ || log_.HasFailed(*incumbent_) || request_.retune()) return false;
     if (got_further_) return false;  // Only a race records that.
+    if (history_.raced_on_other_inputs) return false;
     std::set<std::optional<Point>> raced;
     for (const auto& entrant : history_.race->entrants()) {
       raced.insert(space_.Find(entrant.candidate()));

@@ -19,6 +19,7 @@ struct History {
   std::vector<v1::Quarantine> quarantines;
   v1::SearchExtent search;
   std::optional<v1::Race> race;  // the one that chose the incumbent
+  bool raced_on_other_inputs = false;
   // For a request to race again: the last race's entrants, its winner first, as the present
   // versions of their kernels.
   std::vector<v1::Candidate> past_contenders;

@@ -7,6 +7,7 @@
 #include "runtime/gpu/device.h"
 #include "runtime/layout.h"
 #include "tuner/build/planner.h"
+#include "tuner/manifest/array_file.h"
 #include "tuner/manifest/buffer_rule.h"
 
 namespace warptune {
@@ -61,10 +62,59 @@ internal::Setup DescribeSetup(const Problem& problem, const v1::LaunchPlan& refe
   for (int i = 0; const ArgumentSpec& spec : problem.source().arguments) {
     const v1::Argument& argument = reference.arguments(i++);
     if (!IsCallerBuffer(argument)) continue;
-    (*setup.mutable_rules())[spec.name] =
-        BufferRuleOf(spec, GetDType(argument.dtype()), problem.scope());
+    internal::BufferRule& rule = (*setup.mutable_rules())[spec.name];
+    rule = BufferRuleOf(spec, GetDType(argument.dtype()), problem.scope());
+    rule.set_confidential(problem.source().confidential);
+    rule.set_unchecked(problem.source().standard == Standard::kNothing);
+    // Only a reference can tell what integers it takes, and what they give.
+    if (!problem.source().runs_reference()) rule.clear_wide_input();
   }
   return setup;
+}
+
+void RequireInputs(const Problem& problem, const v1::LaunchPlan& reference) {
+  const Template& source = problem.source();
+  if (source.standard == Standard::kCaller) {
+    throw CannotCheck(InvalidInput(
+        "{} has no reference, and nothing has told its right outputs for this problem; tune it "
+        "from Python, with kernel.tune(inputs, reference=function)",
+        source.name));
+  }
+
+  const auto cannot_check = [&](const ArgumentSpec& spec, const std::string& why) {
+    return CannotCheck(spec.where.Complain(fmt::format(
+        "{}. Name inputs and answers that suit this problem, or tune it on real tensors with "
+        "kernel.tune(inputs{})",
+        why, source.runs_reference() ? "" : ", reference=function")));
+  };
+  const internal::Setup setup = DescribeSetup(problem, reference);
+  for (int i = 0; const ArgumentSpec& spec : source.arguments) {
+    const v1::Argument& argument = reference.arguments(i++);
+    if (!IsCallerBuffer(argument)) continue;
+    const internal::BufferRule& rule = setup.rules().at(spec.name);
+    const auto require_fit = [&](const internal::Generator& generator) {
+      if (!generator.has_file()) return;
+      const auto why = ArrayFile(generator.file().path())
+                           .Mismatch(BufferLayout::Of(argument, problem.scope()), spec.name);
+      if (why) throw cannot_check(spec, *why);
+    };
+    std::ranges::for_each(rule.inputs(), require_fit);
+    require_fit(rule.answer());
+    if (source.standard != Standard::kAnswers) continue;
+    if (rule.inputs_size() > 1) {
+      throw spec.where.Complain("answers are for one set of inputs, so more need a reference");
+    }
+    if (spec.kind != v1::Argument::IN && !rule.has_answer()) {
+      throw cannot_check(spec, "no `answer` applies");
+    }
+  }
+}
+
+bool ReadsFiles(const internal::Setup& setup) {
+  return std::ranges::any_of(setup.rules(), [](const auto& entry) {
+    return entry.second.answer().has_file() ||
+           std::ranges::any_of(entry.second.inputs(), &internal::Generator::has_file);
+  });
 }
 
 bool HasWideSet(const internal::Setup& setup) {

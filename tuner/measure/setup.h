@@ -12,6 +12,17 @@ inline constexpr double kMirrorShare = 0.25;
 // All of a Setup but the code. Throws InvalidInput for a formula that fails.
 internal::Setup DescribeSetup(const Problem& problem, const v1::LaunchPlan& reference);
 
+// The template has no inputs for a problem, or no answers to them.
+struct CannotCheck : Error {
+  explicit CannotCheck(const Error& error) : Error(error) {}
+};
+
+// Throws that, saying what to do about it, or else InvalidInput.
+void RequireInputs(const Problem& problem, const v1::LaunchPlan& reference);
+
+// Whether an input or an answer comes from a file, and so was made for one problem only.
+bool ReadsFiles(const internal::Setup& setup);
+
 // Whether the last set of inputs is one of large integers; see tuner/worker/wide_set.h.
 bool HasWideSet(const internal::Setup& setup);
 

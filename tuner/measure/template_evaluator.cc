@@ -4,19 +4,27 @@
 #include "tuner/search/resources.h"
 
 namespace warptune {
+namespace {
+
+Timeouts TimeoutsOf(const Space& space, const v1::TuneRequest& request) {
+  return Timeouts(space.problem().device(), request.timeout_s(), request.reference_timeout_s());
+}
+
+}  // namespace
 
 TemplateEvaluator::TemplateEvaluator(const Space& space, CompilePool& pool,
                                      const v1::TuneRequest& request,
                                      std::function<void()> waiting_for_memory,
-                                     const std::stop_token& stop)
+                                     const std::stop_token& stop, RealInputs* real)
     : space_(space),
       pool_(pool),
       compile_timeout_s_(request.compile_timeout_s()),
       stop_(stop),
-      runner_(
-          space.problem(), pool,
-          Timeouts(space.problem().device(), request.timeout_s(), request.reference_timeout_s()),
-          std::move(waiting_for_memory), stop) {}
+      runner_(space.problem(), pool, TimeoutsOf(space, request), waiting_for_memory, stop) {
+  if (real == nullptr) return;
+  real_.emplace(space, *real, pool, TimeoutsOf(space, request), std::move(waiting_for_memory),
+                stop);
+}
 
 bool TemplateEvaluator::HasRoom(Lookahead lookahead) const {
   if (lookahead == Lookahead::kLong) return !builds_->full();
@@ -27,7 +35,7 @@ bool TemplateEvaluator::HasRoom(Lookahead lookahead) const {
 }
 
 std::optional<Point> TemplateEvaluator::NextBuilt(bool in_order) {
-  runner_.Prepare();
+  Prepare();
   std::optional<BuiltPoint> built = builds_->Next(stop_, in_order);
   if (!built) return std::nullopt;
   Point point = built->point;
@@ -41,7 +49,7 @@ void TemplateEvaluator::BuildAll(const std::vector<Point>& points) {
   for (const Point& point : points) {
     if (!built_.contains(point)) builds_->Add(point);
   }
-  runner_.Prepare();
+  Prepare();
   for (const BuiltPoint& built : builds_->Finish(stop_)) built_[built.point] = built;
 }
 
@@ -60,7 +68,9 @@ Evaluation TemplateEvaluator::Trial(const Point& point, double best_us) {
 }
 
 Evaluation TemplateEvaluator::Run(WorkerRunner::Mode mode, const Point& point, double best_us) {
-  const internal::Reply reply = runner_.Run(mode, built_.at(point), best_us);
+  const BuiltPoint& built = built_.at(point);
+  const internal::Reply reply =
+      real_ ? real_->Run(mode, built, best_us) : runner_.Run(mode, built, best_us);
   return reply.has_failure() ? Evaluation{.failure = reply.failure()}
                              : Evaluation{.timing = reply.timing()};
 }

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "tuner/measure/evaluator.h"
-#include "tuner/measure/worker_runner.h"
+#include "tuner/measure/real_runner.h"
 
 namespace warptune {
 
@@ -12,9 +12,10 @@ namespace warptune {
 class TemplateEvaluator final : public Evaluator {
  public:
   // Of `request`, which has its defaults, it takes the time-outs. `waiting_for_memory` is as for a
-  // WorkerRunner.
+  // WorkerRunner. With `real`, it runs candidates as a RealRunner does.
   TemplateEvaluator(const Space& space, CompilePool& pool, const v1::TuneRequest& request,
-                    std::function<void()> waiting_for_memory, const std::stop_token& stop);
+                    std::function<void()> waiting_for_memory, const std::stop_token& stop,
+                    RealInputs* real = nullptr);
 
   bool HasRoom(Lookahead lookahead) const override;
   void Enqueue(const Point& point) override { builds_->Add(point); }
@@ -29,6 +30,7 @@ class TemplateEvaluator final : public Evaluator {
   bool emulated() const override { return space_.problem().device().emulated(); }
 
  private:
+  void Prepare() { real_ ? real_->Prepare() : runner_.Prepare(); }
   Evaluation Run(WorkerRunner::Mode mode, const Point& point, double best_us = 0);
 
   const Space& space_;
@@ -36,6 +38,7 @@ class TemplateEvaluator final : public Evaluator {
   double compile_timeout_s_;
   std::stop_token stop_;
   WorkerRunner runner_;
+  std::optional<RealRunner> real_;  // in its place
   std::optional<BuildStream> builds_{std::in_place, pool_, space_, compile_timeout_s_};
   std::map<Point, BuiltPoint> built_;  // those that may be run
 };

@@ -1,8 +1,10 @@
 #include "tuner/measure/tune.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/text.h"
+#include "tuner/measure/held_failures.h"
 #include "tuner/measure/lease.h"
 #include "tuner/measure/template_evaluator.h"
 
@@ -54,7 +56,7 @@ v1::TuneRequest WithDefaults(v1::TuneRequest request, const Space& space) {
 
 v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& request,
               const std::function<History()>& history, CompilePool& pool, const Listener& listener,
-              const std::stop_token& stop, const FunctionCaller& caller) {
+              const std::stop_token& stop, const FunctionCaller& caller, RealInputs* real) {
   v1::Progress latest;
   const auto report = [&](const v1::Progress& progress) { listener.progress(latest = progress); };
   const auto waiting_for = [&](const std::string& what) {
@@ -70,8 +72,12 @@ v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& req
   if (space.problem().source().function) {
     return TuneFunction(space, strategy, request, known, caller, pool, reporting, stop);
   }
-  TemplateEvaluator evaluator(space, pool, request, waiting_for("memory"), stop);
-  return RunSession(space, strategy, evaluator, request, WithDefaults({}, space), known, reporting);
+  TemplateEvaluator evaluator(space, pool, request, waiting_for("memory"), stop, real);
+  // A caller's inputs or answers may be what is wrong.
+  HeldFailures facts(listener,
+                     real == nullptr || std::ranges::any_of(known.trials, &v1::Trial::has_timing));
+  return RunSession(space, strategy, evaluator, request, WithDefaults({}, space), known,
+                    {std::bind_front(&HeldFailures::Add, &facts), report});
 }
 
 }  // namespace warptune

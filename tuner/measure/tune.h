@@ -4,6 +4,7 @@
 #include <stop_token>
 
 #include "tuner/build/compile_pool.h"
+#include "tuner/measure/real_inputs.h"
 #include "tuner/measure/session.h"
 #include "tuner/measure/tune_function.h"
 
@@ -17,6 +18,7 @@ v1::TuneRequest WithDefaults(v1::TuneRequest request, const Space& space);
 // Cancelled.
 v1::Race Tune(const Space& space, Strategy& strategy, const v1::TuneRequest& request,
               const std::function<History()>& history, CompilePool& pool, const Listener& listener,
-              const std::stop_token& stop, const FunctionCaller& caller = {});
+              const std::stop_token& stop, const FunctionCaller& caller = {},
+              RealInputs* real = nullptr);
 
 }  // namespace warptune

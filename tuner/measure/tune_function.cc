@@ -7,6 +7,7 @@
 
 #include "base/digest.h"
 #include "tuner/measure/function_evaluator.h"
+#include "tuner/measure/held_failures.h"
 
 namespace warptune {
 namespace {
@@ -48,26 +49,6 @@ std::vector<Point> ChooseVoters(const Space& space, const std::set<Point>& faile
   }
   return voters;
 }
-
-// Holds back failed trials until one has passed. If none does, the fault is likely the call's, and
-// must not stand in the way of the next call with that key.
-class HeldFailures {
- public:
-  HeldFailures(const Listener& listener, bool any_passed)
-      : listener_(listener), any_passed_(any_passed) {}
-
-  void Add(v1::Fact fact) {
-    any_passed_ |= !fact.trial().has_failure();
-    held_.push_back(std::move(fact));
-    if (!any_passed_) return;
-    for (v1::Fact& each : std::exchange(held_, {})) listener_.fact(std::move(each));
-  }
-
- private:
-  const Listener& listener_;
-  bool any_passed_;
-  std::vector<v1::Fact> held_;
-};
 
 }  // namespace
 

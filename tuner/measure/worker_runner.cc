@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "runtime/backend.h"
+#include "runtime/dtype.h"
 #include "tuner/build/blame.h"
+#include "tuner/measure/capture.h"
 #include "tuner/measure/emulation.h"
 #include "tuner/measure/integer_inputs.h"
 #include "tuner/measure/setup.h"
@@ -36,6 +38,19 @@ Error ReferenceError(const Problem& problem, std::string why) {
   return Failed("{}", problem.source().reference.where.Complain("failed: " + why).what());
 }
 
+// For a reference that has failed.
+std::string AdviceOn(const v1::Failure& failure, const internal::Setup& setup) {
+  if (failure.kind() == v1::Failure::TIMEOUT) {
+    return "; if it is only slow, give a longer --reference-timeout or --timeout";
+  }
+  const auto may_be_indices = [](const v1::Argument& argument) {
+    return argument.kind() == v1::Argument::IN && !GetDType(argument.dtype()).is_float();
+  };
+  if (std::ranges::none_of(setup.reference().plan().arguments(), may_be_indices)) return "";
+  return "; if its inputs need a certain form, name them with `input`, or tune it on real tensors "
+         "with kernel.tune(inputs)";
+}
+
 }  // namespace
 
 Timeouts::Timeouts(const v1::Device& device, double candidate, double reference)
@@ -46,15 +61,23 @@ Timeouts::Timeouts(const v1::Device& device, double candidate, double reference)
   if (reference_s == 0) reference_s = std::max(on_gpu ? 120.0 : 1800.0, candidate_s);
 }
 
-void Validate(const Space& space) {
+void Validate(const Space& space, bool has_real_inputs) {
   const Problem& problem = space.problem();
   space.RequirePoints();
   RequireRoomToTune(problem);
+  if (!has_real_inputs) RequireInputs(problem, PlanReference(problem).plan);
   problem.Flops();
   problem.Bytes();
   Random random(0);
   for (const Point& point : space.KernelDefaults()) PlanPoint(space, point);
   for (const Point& point : space.Sample(kValidatedPoints, random)) PlanPoint(space, point);
+}
+
+std::string BuildReference(const Template& source, const Recipe& recipe, CompilePool& pool,
+                           const std::stop_token& stop) {
+  const Build build = pool.Get(recipe, stop);
+  if (!build.failure) return build.binary.code();
+  throw source.reference.where.Complain("does not compile:\n" + build.failure->message());
 }
 
 WorkerRunner::WorkerRunner(const Problem& problem, CompilePool& pool, Timeouts timeouts,
@@ -74,6 +97,11 @@ void WorkerRunner::Prepare() {
   }
 }
 
+void WorkerRunner::RequirePrepared() {
+  Prepare();
+  if (unprepared_) std::rethrow_exception(unprepared_);
+}
+
 std::optional<v1::Failure> WorkerRunner::Use(internal::Setup setup) {
   AddOwnKernels(setup);
   setup_ = std::move(setup);
@@ -89,6 +117,12 @@ std::optional<v1::Failure> WorkerRunner::Use(internal::Setup setup) {
 }
 
 internal::Reply WorkerRunner::Run(Mode mode, const BuiltPoint& built, double best_us) {
+  internal::Reply reply = RunOpenly(mode, built, best_us);
+  if (reply.has_failure() && problem_.source().confidential) Conceal(*reply.mutable_failure());
+  return reply;
+}
+
+internal::Reply WorkerRunner::RunOpenly(Mode mode, const BuiltPoint& built, double best_us) {
   internal::Reply reply;
   if (built.build.failure) {
     *reply.mutable_failure() = *built.build.failure;
@@ -150,13 +184,11 @@ void WorkerRunner::SetUpWorker() try {
 
 void WorkerRunner::BuildSetup() {
   const Planned reference = PlanReference(problem_);
-  const Build build = pool_.Get(reference.recipe, stop_);
-  if (build.failure) {
-    const Location& where = problem_.source().reference.where;
-    throw where.Complain("does not compile:\n" + build.failure->message());
-  }
+  RequireInputs(problem_, reference.plan);
   internal::Setup setup = DescribeSetup(problem_, reference.plan);
-  setup.mutable_reference()->set_code(build.binary.code());
+  if (const Template& source = problem_.source(); source.runs_reference()) {
+    setup.mutable_reference()->set_code(BuildReference(source, reference.recipe, pool_, stop_));
+  }
   AddOwnKernels(setup);
   setup_ = std::move(setup);
 }
@@ -238,11 +270,8 @@ internal::Reply WorkerRunner::RunReference() {
   if (reply.failure().kind() == v1::Failure::WRONG_RESULT) {
     throw VerifiesNothing(ReferenceError(problem_, reply.failure().message()));
   }
-  const bool slow = reply.failure().kind() == v1::Failure::TIMEOUT;
-  throw ReferenceError(
-      problem_,
-      reply.failure().message() +
-          (slow ? "; if it is only slow, give a longer --reference-timeout or --timeout" : ""));
+  if (problem_.source().confidential) Conceal(*reply.mutable_failure());
+  throw ReferenceError(problem_, reply.failure().message() + AdviceOn(reply.failure(), *setup_));
 }
 
 }  // namespace warptune

@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "tuner/build/build_stream.h"
 
@@ -10,8 +11,12 @@ namespace warptune {
 
 // Throws InvalidInput for all that can be known to be wrong without running anything: an empty
 // space, a formula that fails for the reference or for a sample of points, a problem that is too
-// big for the device.
-void Validate(const Space& space);
+// big for the device, and inputs or answers that do not suit it, unless a caller brings its own.
+void Validate(const Space& space, bool has_real_inputs = false);
+
+// The binary of the template's reference. Throws InvalidInput if it does not compile.
+std::string BuildReference(const Template& source, const Recipe& recipe, CompilePool& pool,
+                           const std::stop_token& stop);
 
 // The reference ran, but its output could not tell a right kernel from a wrong one.
 struct VerifiesNothing : Error {
@@ -41,6 +46,12 @@ class WorkerRunner {
   // Call it while the first candidates compile. Errors, but for Cancelled, wait for that Run().
   void Prepare();
 
+  // The same, but it throws those errors.
+  void RequirePrepared();
+
+  // Frees the worker's memory, until the next Run(). Returns whether there was a worker.
+  bool Release() { return std::exchange(worker_, nullptr) != nullptr; }
+
   // Runs candidates on this setup from now on, and not on the problem's own. Returns how its
   // reference failed, if it did; another must then be given before the next Run().
   std::optional<v1::Failure> Use(internal::Setup setup);
@@ -48,6 +59,9 @@ class WorkerRunner {
   // A timing or a failure. Throws if the reference fails, or the device is unusable or
   // not safe to use.
   internal::Reply Run(Mode mode, const BuiltPoint& built, double best_us = 0);
+
+  // The same, but a failure may show the data in the template's files.
+  internal::Reply RunOpenly(Mode mode, const BuiltPoint& built, double best_us);
 
  private:
   void StartWorker();

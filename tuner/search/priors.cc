@@ -71,6 +71,7 @@ double Remoteness(const v1::Context& a, const v1::Context& b) {
   if (p.dtype() != q.dtype()) sum += 2;
   if (FormatSettings(p.options()) != FormatSettings(q.options())) sum += 2;
   if (p.cache() != q.cache() || p.alignment() != q.alignment()) sum += 1;
+  if (p.tag() != q.tag()) sum += 1;
   if (a.toolchain() != b.toolchain()) sum += 0.5;
   if (a.device_key() != b.device_key()) sum += 3;
   if (BackendNameOf(a) != BackendNameOf(b)) sum += 6;

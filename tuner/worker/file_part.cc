@@ -1,9 +1,11 @@
 #include "tuner/worker/file_part.h"
 
+#include <algorithm>
 #include <cstring>
 #include <fstream>
 
 #include "base/files.h"
+#include "tuner/manifest/array_file.h"
 #include "tuner/worker/parts.h"
 
 namespace warptune {
@@ -48,6 +50,23 @@ void ReadElements(const internal::FilePart& part, const BufferLayout& layout, st
     });
   };
   ForEachStretch(part, layout, std::ios::in, read);
+}
+
+void ReadArrayFile(const std::string& path, const BufferLayout& layout, std::byte* data) {
+  const ArrayFile file(path);
+  if (file.Mismatch(layout, "")) throw Unavailable("{} has changed", path);
+  internal::FilePart part;
+  part.set_path(path);
+  part.set_offset(file.offset());
+  ReadElements(part, file.InFileOrder(layout), data);
+  if (!file.big_endian()) return;
+  // Elements that share memory must be turned only once.
+  std::vector<bool> turned(layout.bytes / layout.dtype->bytes);
+  layout.ForEachElement([&](int64_t offset) {
+    if (turned[offset / layout.dtype->bytes]) return;
+    turned[offset / layout.dtype->bytes] = true;
+    std::reverse(data + offset, data + offset + layout.dtype->bytes);
+  });
 }
 
 void WriteElements(const internal::FilePart& part, const BufferLayout& layout,

@@ -11,4 +11,7 @@ void ReadElements(const internal::FilePart& part, const BufferLayout& layout, st
 void WriteElements(const internal::FilePart& part, const BufferLayout& layout,
                    const std::byte* data);
 
+// For a whole ArrayFile, which a manifest names.
+void ReadArrayFile(const std::string& path, const BufferLayout& layout, std::byte* data);
+
 }  // namespace warptune

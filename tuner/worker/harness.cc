@@ -159,6 +159,7 @@ Sample Harness::RunAndCheck(Trial& trial, int set) {
   trial.workspace.CheckBounds();
   for (TestBuffer& buffer : buffers_) buffer.CheckBounds(set);
   for (const TestBuffer& buffer : buffers_) buffer.CheckAnswer(set);
+  for (TestBuffer& buffer : buffers_) buffer.NoteWrites(set);
   return sample;
 }
 

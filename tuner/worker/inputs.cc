@@ -149,7 +149,10 @@ void GeneratePart(const internal::Generator& generator, const BufferPart& part, 
 
 void GenerateInput(const internal::Generator& generator, const BufferLayout& layout, Random random,
                    std::byte* data) {
-  if (generator.has_file()) return ReadElements(generator.file(), layout, data);
+  if (const internal::FilePart& file = generator.file(); generator.has_file()) {
+    const bool captured = !file.prefix().empty();
+    return captured ? ReadElements(file, layout, data) : ReadArrayFile(file.path(), layout, data);
+  }
   const uint64_t seed = Random(random).Next();
   ForEachPart(layout, [&](const BufferPart& part) {
     GeneratePart(generator, part, part.first == 0 ? random : RandomAt(~seed, 0, part.first), seed,

@@ -205,7 +205,13 @@ void TestBuffer::Reset(int set) {
 void TestBuffer::Rewind() {
   if (loaded_set_ != 0) Reset(0);
   intact_ = false;
-  if (pristine_) device_.Copy(data(), pristine_.get(), layout_.bytes);
+  if (pristine_ && only_read_ != true) device_.Copy(data(), pristine_.get(), layout_.bytes);
+}
+
+void TestBuffer::NoteWrites(int set) {
+  if (set != 0 || !pristine_ || !rule_.unchecked() || only_read_ == false) return;
+  only_read_ = vouched_for_ ? !answers_[0].changed
+                            : std::memcmp(seen_.get(), initial_[0].host.get(), total_bytes_) == 0;
 }
 
 void TestBuffer::CheckBounds(int set) {

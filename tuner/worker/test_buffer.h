@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -70,6 +71,9 @@ class TestBuffer {
   void CheckBounds(int set);
   void CheckAnswer(int set) const;
 
+  // After that. An unchecked buffer that no candidate writes is not restored between timed runs.
+  void NoteWrites(int set);
+
  private:
   // A copy of the whole allocation. The host's is sealed against the stray writes of CPU kernels.
   struct Image {
@@ -98,7 +102,8 @@ class TestBuffer {
   std::vector<Answer> answers_;
   Allocation seen_;  // the last download
   const Comparer* comparer_ = nullptr;
-  bool vouched_for_ = false;  // whether the comparer passed the last run
+  bool vouched_for_ = false;       // whether the comparer passed the last run
+  std::optional<bool> only_read_;  // by every candidate so far, once there has been one
   int loaded_set_ = -1;
   bool intact_ = false;  // whether the device is known to hold that set's initial image
 };

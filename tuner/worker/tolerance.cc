@@ -39,6 +39,8 @@ Tolerance Tolerance::Of(const internal::BufferRule& rule, const DType& dtype,
                         const Summary& answer) {
   const double relative = rule.relative_tolerance();
   if (rule.has_absolute_tolerance()) return {rule.absolute_tolerance(), relative};
+  // A user's inputs may cancel altogether, and then the answer has no size to go by.
+  if (rule.confidential() && answer.finite > 0 && answer.nonzero == 0) return {relative, relative};
 
   // Let errors be normal and as large as `absolute` admits, a quarter of it in deviation. Then the
   // share of normal sums that are imprecise is `coarse` / 6. Three times that is allowed.

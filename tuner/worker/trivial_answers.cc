@@ -29,7 +29,9 @@ std::string DescribeTriviality(const TestBuffer& output) {
   const Summary all = SummarizeAllSets(output);
   if (all.finite < all.elements) return "";
   if (all.lowest == all.highest) {
-    return fmt::format("every element of '{}' is {:.7g}", output.name(), all.lowest);
+    return fmt::format(
+        "every element of '{}' is {}", output.name(),
+        output.rule().confidential() ? "the same" : fmt::format("{:.7g}", all.lowest));
   }
   return std::ranges::all_of(output.answers(), AdmitsZeros)
              ? fmt::format("every element of '{}' is within its tolerance of 0", output.name())
