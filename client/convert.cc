@@ -94,6 +94,7 @@ v1::Query ToQuery(const Problem& problem) {
   query.mutable_options()->insert(problem.options.begin(), problem.options.end());
   query.set_alignment(problem.alignment);
   query.set_deterministic(problem.deterministic);
+  query.set_tag(problem.tag);
   return query;
 }
 

@@ -229,6 +229,12 @@ bool DeviceContext::IsCapturing(void* stream) const {
   return status != gpu::kNotCapturing;
 }
 
+void DeviceContext::Download(std::span<std::byte> to, const std::byte* from, void* stream) const {
+  const Entered entered(*this);
+  if (!to.empty()) driver_->Check(driver_->download(to.data(), from, to.size(), stream));
+  Synchronize(stream);
+}
+
 void DeviceContext::Synchronize(void* stream) const {
   const Entered entered(*this);
   if (driver_ != nullptr) driver_->Check(driver_->stream_synchronize(stream));

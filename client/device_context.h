@@ -78,6 +78,9 @@ class DeviceContext {
   bool IsCapturing(void* stream) const;
   void Synchronize(void* stream) const;
 
+  // Copies a GPU's memory once the stream's work is done, and waits for that.
+  void Download(std::span<std::byte> to, const std::byte* from, void* stream) const;
+
  private:
   std::unique_lock<std::mutex> Lock();
   std::shared_ptr<const LoadedBinary> LoadBinary(const std::string& build_key, std::string code);

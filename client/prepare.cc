@@ -143,6 +143,7 @@ CallPointer Client::State::Borrow(const std::shared_ptr<const Request>& request)
   v1::Problem wanted;
   *wanted.mutable_shape() = request->query.shape();
   wanted.set_alignment(request->query.alignment());
+  wanted.set_tag(request->query.tag());
   wanted.set_deterministic(request->query.deterministic() &&
                            !request->binding.signature->deterministic());
   const auto answer =

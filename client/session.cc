@@ -7,6 +7,7 @@
 #include "expr/setting.h"
 #include "runtime/backend.h"
 #include "runtime/fork.h"
+#include "runtime/outline.h"
 #include "runtime/search_extent.h"
 
 namespace warptune::client {
@@ -114,10 +115,11 @@ const Kernel::State& Client::State::Open(const std::string& template_name,
   static constinit std::atomic<uint64_t> last_id = 0;
   const std::string name = TemplateName(template_name);
   const KernelKey key{name,          options.options,       options.dtype,
-                      options.shape, options.deterministic, options.wait};
+                      options.shape, options.deterministic, options.wait,
+                      options.tag};
   return Remember(kernels_, key, [&] {
-    const Problem problem{name, options.shape,        options.dtype, options.options, {},
-                          0,    options.deterministic};
+    const Problem problem{name, options.shape,         options.dtype, options.options, {},
+                          0,    options.deterministic, options.tag};
     Kernel::State kernel{++last_id, *this, problem, options.wait,
                          source_->Describe(ToQuery(problem))};
     ListParameters(kernel);
@@ -250,13 +252,18 @@ v1::Job Client::State::Tune(v1::TuneRequest request, std::optional<Device> devic
     throw InvalidInput("nothing can be tuned inside a function that is being tuned");
   SetDevice(*request.mutable_query(), device);
   v1::Job job;
-  if (respond) {
-    job = TuneWithAsks(*daemon_, request, respond);
-  } else {
-    daemon_->Tune(request, [&](const v1::Job& now) {
-      job = now;
-      return true;
-    });
+  try {
+    job = RunJob(request, respond);
+  } catch (const warptune::Error& error) {
+    using enum warptune::Error::Code;
+    const bool offer = request.has_capture() && !request.query().has_function() &&
+                       !BringsAnswers(request.capture());
+    if (!offer || (error.code() != kNotFound && error.code() != kDenied)) throw;
+    request.clear_capture();
+    request.mutable_query()->clear_scalars();
+    job = RunJob(request, nullptr);
+    auto& notes = *job.mutable_result()->mutable_notes();
+    notes.Add(fmt::format("it was tuned on generated inputs, since {}", error.what()));
   }
   if (request.query().has_function()) {
     NoteFunctionAnswer(AnswerOf(job.result()));
@@ -264,6 +271,16 @@ v1::Job Client::State::Tune(v1::TuneRequest request, std::optional<Device> devic
     cache_.NoteChange(job.result().context().template_name());
     Refresh(cache_, *daemon_);
   }
+  return job;
+}
+
+v1::Job Client::State::RunJob(const v1::TuneRequest& request, const Responder& respond) {
+  if (respond) return TuneWithAsks(*daemon_, request, respond);
+  v1::Job job;
+  daemon_->Tune(request, [&](const v1::Job& now) {
+    job = now;
+    return true;
+  });
   return job;
 }
 

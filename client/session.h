@@ -42,17 +42,19 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   Tuned Tune(const Problem& problem, const TuneOptions& options);
 
   // The same for requests that are whole but for their device, and may hold a function or a
-  // capture.
+  // capture. If a template's capture brings no answers and the daemon cannot use it, the problem is
+  // tuned without it, and the result's last note says why.
   v1::LookupResponse Lookup(v1::LookupRequest request, std::optional<Device> device);
   v1::Job Tune(v1::TuneRequest request, std::optional<Device> device, const Responder& respond);
 
+  std::vector<v1::Device> Devices() { return source_->Devices(); }
   bool is_pinned() const { return daemon_ == nullptr; }
   void WriteSnapshot(const fs::path& path);
   DeviceContext& ContextOf(Device device) { return DeviceContext::Of(device, prefix_); }
 
  private:
-  using KernelKey =
-      std::tuple<std::string, Settings, std::string, std::map<std::string, int64_t>, bool, bool>;
+  using KernelKey = std::tuple<std::string, Settings, std::string, std::map<std::string, int64_t>,
+                               bool, bool, std::string>;
   using SignatureKey = std::tuple<std::string, Settings, std::string>;
 
   // What a new call waits for, from the least to the most.
@@ -66,6 +68,7 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   const std::string& UuidOf(Device device);
   v1::Query QueryOf(const Problem& problem);
   void SetDevice(v1::Query& query, std::optional<Device> device);
+  v1::Job RunJob(const v1::TuneRequest& request, const Responder& respond);
   void NoteFunctionAnswer(const v1::LookupResponse& answer);
   std::shared_ptr<const v1::Signature> SignatureOf(const Problem& problem);
 

@@ -40,6 +40,7 @@ Offer OfferOf(const KnownAnswer& known, const v1::Problem& wanted, const Scope& 
   const v1::Context& there = answer.has_tuned_for() ? answer.tuned_for() : asked;
   Offer offer{.own = !known.fallback && ShapeOf(asked.problem()) == ShapeOf(wanted) &&
                      asked.problem().alignment() == wanted.alignment() &&
+                     asked.problem().tag() == wanted.tag() &&
                      asked.problem().deterministic() == wanted.deterministic(),
               .misalignment = wanted.alignment() - known.plan->alignment(),
               .distance = LogShape(there.problem().shape()).DistanceTo(LogShape(wanted.shape())) +
@@ -65,6 +66,8 @@ std::optional<v1::LookupResponse> Closest(std::span<const KnownAnswer> answers,
   for (const KnownAnswer& known : answers) {
     if (known.plan->alignment() > wanted.alignment()) continue;
     if (wanted.deterministic() && !known.response->context().problem().deterministic()) continue;
+    const v1::LookupResponse& answer = *known.response;
+    if (answer.has_tuned_for() && answer.context().problem().tag() != wanted.tag()) continue;
     fitting.push_back(known);
     offers.push_back(OfferOf(known, wanted, scope));
   }

@@ -43,6 +43,7 @@ std::string KeyOf(const Request& request) {
   key.Add("template", source.native())
       .Add("arguments", binding.overload->SerializeAsString())
       .Add("device", DeviceKey(request.device_context.info()))
+      .Add("tag", request.query.tag())
       .Add("alignment", std::to_string(request.query.alignment()));
   for (const v1::Signature::Option& option : binding.signature->options()) {
     key.Add(option.name(), Value(option.value()).Repr());

@@ -46,6 +46,7 @@ class SnapshotSource final : public Source {
     *query.mutable_shape() = problem.shape();
     query.set_dtype(problem.dtype());
     query.set_alignment(problem.alignment());
+    query.set_tag(problem.tag());
     if (auto answer = AnswerFrom(contents_, section, query, request.at_best())) return *answer;
     throw InvalidInput("{} has no kernel for {} {} in {}, with '{}' and an alignment of {}", name(),
                        section.signature().name(), FormatSizes(query.shape()), query.dtype(),
@@ -139,6 +140,7 @@ std::optional<v1::LookupResponse> AnswerFrom(const v1::SnapshotContents& content
   *wanted.mutable_shape() = query.shape();
   wanted.set_dtype(query.dtype());
   wanted.set_alignment(query.alignment());
+  wanted.set_tag(query.tag());
   wanted.set_deterministic(query.deterministic() && !section.signature().deterministic());
   return Closest(answers, wanted, ScopeOf(section.signature(), query),
                  contents.devices(section.device()));

@@ -53,6 +53,9 @@ def driver_dlpack():
     sums = PlainTensor(device, np.zeros(1, np.float32))
     warptune.kernel(ROW_SUMS, deterministic=True)(PlainTensor(device, X[:1]), out=sums)
     assert sums.get() == X[0].sum()
+    # The answer comes from the host's copy, so it holds only if the device's elements were read.
+    rows, answer = PlainTensor(device, X[:2], 1), X[:2].sum(axis=1)
+    assert warptune.kernel(ROW_SUMS).tune(rows, budget=1, reference=lambda x: answer).verified
 
     assert "framework" in refusal(lambda: gemm(x, StreamTensor(device, W)))
     assert "cpu" in refusal(lambda: gemm(x, W))

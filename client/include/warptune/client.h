@@ -30,6 +30,7 @@ struct Problem {
   std::optional<Device> device = {};  // if not set, the daemon's first GPU, or else its CPU
   uint32_t alignment = 0;             // of every tensor's address; 0 is 16, the most that matters
   bool deterministic = false;
+  std::string tag = {};  // tells it from others of its shape, such as by their data
 };
 
 enum class Match { kExact, kNearest, kSibling, kDefault, kReference };
@@ -149,6 +150,8 @@ struct KernelOptions {
   bool deterministic = false;
 
   bool wait = false;  // tune a problem that has no winner before answering
+
+  std::string tag = {};  // of every problem that its calls pose
 };
 
 // A template with its options, for any dtype, shape and device.
@@ -176,6 +179,7 @@ class WARPTUNE_API Kernel {
   Inference Infer(Arguments arguments) const;
 
   struct State;
+  const State& state() const { return *state_; }  // for the library's own bindings
 
  private:
   friend class Client;

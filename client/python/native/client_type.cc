@@ -76,16 +76,6 @@ Message FromJson(const std::string& json) {
   return message;
 }
 
-Ref ToJson(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = options.preserve_proto_field_names = true;
-  std::string json;
-  if (!google::protobuf::util::MessageToJsonString(message, &json, options).ok()) {
-    throw Failed("the daemon's answer is malformed");
-  }
-  return Ref(PyBytes_FromStringAndSize(json.data(), std::ssize(json)));
-}
-
 PyObject* SendLookup(PyObject* self, PyObject* arguments) {
   return Guarded([&] {
     const char* json;
@@ -122,6 +112,14 @@ PyObject* SendTune(PyObject* self, PyObject* arguments) {
   });
 }
 
+PyObject* ListDevices(PyObject* self, PyObject* /*nothing*/) {
+  return Guarded([&] {
+    client::Client::State& client = ClientObject::Of(self).client.state();
+    return TupleOf(WithoutGil([&] { return client::Public([&] { return client.Devices(); }); }),
+                   ToJson);
+  });
+}
+
 PyObject* IsPinned(PyObject* self, PyObject* /*nothing*/) {
   return PyBool_FromLong(ClientObject::Of(self).client.state().is_pinned() ? 1 : 0);
 }
@@ -149,6 +147,7 @@ Ref MakeClientType() {
                                   {"write_snapshot", WriteSnapshot, METH_O},
                                   {"send_lookup", SendLookup, METH_VARARGS},
                                   {"send_tune", SendTune, METH_VARARGS},
+                                  {"list_devices", ListDevices, METH_NOARGS},
                                   {"is_pinned", IsPinned, METH_NOARGS},
                                   {"observe", Observe, METH_O},
                                   {}};

@@ -1,6 +1,7 @@
 #include "client/python/native/convert.h"
 
 #include <fmt/core.h>
+#include <google/protobuf/util/json_util.h>
 
 namespace warptune::python {
 namespace {
@@ -32,17 +33,29 @@ Ref FromValues(const Values&... values) {
 
 }  // namespace
 
+Ref ToJson(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = options.preserve_proto_field_names = true;
+  std::string json;
+  if (!google::protobuf::util::MessageToJsonString(message, &json, options).ok()) {
+    throw client::Error(client::Error::Code::kFailed, "a message is malformed");
+  }
+  return Ref(PyBytes_FromStringAndSize(json.data(), std::ssize(json)));
+}
+
+Ref FromDevice(client::Device device) {
+  return FromValues(static_cast<int64_t>(device.backend), int64_t{device.ordinal});
+}
+
 Ref FromDims(const client::Dims& dims) {
   return TupleOf(dims, [](int64_t size) { return FromValue(size); });
 }
 
 Ref FromProblem(const client::Problem& problem) {
-  const Ref device = problem.device ? FromValues(static_cast<int64_t>(problem.device->backend),
-                                                 int64_t{problem.device->ordinal})
-                                    : Ref::None();
+  const Ref device = problem.device ? FromDevice(*problem.device) : Ref::None();
   return Tuple(FromText(problem.template_name), FromValue(problem.shape), FromText(problem.dtype),
                FromValue(problem.options), device, FromValue(problem.alignment),
-               FromValue(problem.deterministic));
+               FromValue(problem.deterministic), FromText(problem.tag));
 }
 
 Ref FromChoice(const client::Choice& choice) {
@@ -110,17 +123,18 @@ std::optional<client::Device> ToDevice(PyObject* tuple_or_none) {
 }
 
 client::Problem ToProblem(PyObject* tuple) {
-  PyObject *name, *shape, *dtype, *options, *device;
+  PyObject *name, *shape, *dtype, *options, *device, *tag;
   int alignment = 0, deterministic = 0;
-  Parse(tuple, "UO!UO!Oip", &name, &PyDict_Type, &shape, &dtype, &PyDict_Type, &options, &device,
-        &alignment, &deterministic);
+  Parse(tuple, "UO!UO!OipU", &name, &PyDict_Type, &shape, &dtype, &PyDict_Type, &options, &device,
+        &alignment, &deterministic, &tag);
   return {.template_name = ToText(name),
           .shape = ToShape(shape),
           .dtype = ToText(dtype),
           .options = ToSettings(options),
           .device = ToDevice(device),
           .alignment = static_cast<uint32_t>(alignment),
-          .deterministic = deterministic != 0};
+          .deterministic = deterministic != 0,
+          .tag = ToText(tag)};
 }
 
 client::Argument ToScalar(PyObject* number, const client::Parameter& parameter) {

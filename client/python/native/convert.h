@@ -4,8 +4,16 @@
 #include "client/python/native/python.h"
 #include "warptune/client.h"
 
+namespace google::protobuf {
+class Message;
+}
+
 namespace warptune::python {
 
+// In protobuf's JSON form, as bytes.
+Ref ToJson(const google::protobuf::Message& message);
+
+Ref FromDevice(client::Device device);
 Ref FromDims(const client::Dims& dims);
 Ref FromProblem(const client::Problem& problem);
 Ref FromChoice(const client::Choice& choice);

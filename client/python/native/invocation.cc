@@ -161,19 +161,6 @@ bool Invocation::IsWritten(size_t index) const {
   return parameters_[index].kind == Kind::kOut || parameters_[index].kind == Kind::kInOut;
 }
 
-template <class Attempt>
-auto Invocation::WithCopies(const Attempt& attempt) {
-  while (true) {
-    try {
-      return attempt();
-    } catch (const client::Error& error) {
-      const int index = error.parameter();
-      if (error.code() != Code::kLayout || index < 0 || slots_[index].is_copy()) throw;
-      Copy(index);
-    }
-  }
-}
-
 client::Call Invocation::Prepare() {
   return WithCopies([&] {
     if (auto call = kernel_.kernel.Cached(arguments_)) return *std::move(call);

@@ -23,6 +23,9 @@ class Invocation {
   // What to tune for this call.
   client::Problem Problem();
 
+  // Passes each buffer to `receive`, and returns the query and the device; see _native.pyi.
+  Ref Capture(const Ref& receive, bool for_its_device);
+
   // Allocates what is missing, launches, and returns the outputs: none, one, or a tuple.
   Ref Launch(const client::Call& call);
 
@@ -36,7 +39,18 @@ class Invocation {
   };
 
   template <class Attempt>
-  auto WithCopies(const Attempt& attempt);
+  auto WithCopies(const Attempt& attempt) {
+    while (true) {
+      try {
+        return attempt();
+      } catch (const client::Error& error) {
+        const int index = error.parameter();
+        if (error.code() != client::Error::Code::kLayout || index < 0 || slots_[index].is_copy())
+          throw;
+        Copy(index);
+      }
+    }
+  }
 
   void Assign(size_t index, PyObject* value);
   void PlaceNamed(PyObject* name, PyObject* value);

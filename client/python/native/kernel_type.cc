@@ -12,17 +12,18 @@ using KernelObject = Boxed<KernelState>;
 PyObject* NewKernel(PyTypeObject* type, PyObject* arguments, PyObject* /*named*/) {
   return Guarded([&] {
     const Ref client_type = Ref(PyImport_ImportModule("warptune._native")).Attribute("Client");
-    PyObject *owner, *template_name, *settings, *dtype, *shape;
+    PyObject *owner, *template_name, *settings, *dtype, *shape, *tag;
     int deterministic = 0, wait = 0;
-    Parse(arguments, "O!UO!UO!pp", client_type.get(), &owner, &template_name, &PyDict_Type,
-          &settings, &dtype, &PyDict_Type, &shape, &deterministic, &wait);
+    Parse(arguments, "O!UO!UO!ppU", client_type.get(), &owner, &template_name, &PyDict_Type,
+          &settings, &dtype, &PyDict_Type, &shape, &deterministic, &wait, &tag);
     const client::Client& client = Boxed<ClientState>::Of(owner).client;
     const std::string name = ToText(template_name);
     const client::KernelOptions options{.options = ToSettings(settings),
                                         .dtype = ToText(dtype),
                                         .shape = ToShape(shape),
                                         .deterministic = deterministic != 0,
-                                        .wait = wait != 0};
+                                        .wait = wait != 0,
+                                        .tag = ToText(tag)};
     return KernelObject::New(type, Ref::To(owner),
                              WithoutGil([&] { return client.Open(name, options); }));
   });
@@ -75,6 +76,18 @@ PyObject* PoseProblem(PyObject* self, PyObject* arguments) {
     Invocation invocation(KernelObject::Of(self), positional, named);
     invocation.Read();
     return FromProblem(invocation.Problem());
+  });
+}
+
+PyObject* CaptureCall(PyObject* self, PyObject* arguments) {
+  return Guarded([&] {
+    PyObject *positional, *named, *receive;
+    int for_its_device = 0;
+    Parse(arguments, "O!O!Op", &PyTuple_Type, &positional, &PyDict_Type, &named, &receive,
+          &for_its_device);
+    Invocation invocation(KernelObject::Of(self), positional, named);
+    invocation.Read();
+    return invocation.Capture(Ref::To(receive), for_its_device != 0);
   });
 }
 
@@ -150,11 +163,10 @@ KernelState::KernelState(Ref client_object, client::Kernel opened)
 }
 
 Ref MakeKernelType() {
-  static PyMethodDef methods[] = {{"_launch", LaunchKernel, METH_VARARGS},
-                                  {"_prepare", PrepareKernel, METH_VARARGS},
-                                  {"_problem", PoseProblem, METH_VARARGS},
-                                  {"_infer", InferOutputs, METH_O},
-                                  {}};
+  static PyMethodDef methods[] = {
+      {"_launch", LaunchKernel, METH_VARARGS}, {"_prepare", PrepareKernel, METH_VARARGS},
+      {"_problem", PoseProblem, METH_VARARGS}, {"_capture", CaptureCall, METH_VARARGS},
+      {"_infer", InferOutputs, METH_O},        {}};
   static PyGetSetDef attributes[] = {
       {"name", GetName}, {"_parameters", GetParameters}, {"_client", GetClient}, {}};
   PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(NewKernel)},

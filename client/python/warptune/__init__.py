@@ -10,8 +10,18 @@ from warptune import _native
 from warptune._client import save_snapshot
 from warptune._kernel import Kernel
 from warptune._open import configure, kernel
+from warptune._template import template
 from warptune._tuning import best_kernels, lookup, tune, tuning
-from warptune._types import Choice, Error, InvalidInput, Parameter, Tuned, Unavailable
+from warptune._types import (
+    Choice,
+    Error,
+    InvalidInput,
+    KernelError,
+    KernelHang,
+    Parameter,
+    Tuned,
+    Unavailable,
+)
 from warptune.functions.autotune import autotune
 from warptune.functions.moe_configs import save_moe_configs
 from warptune.ops.attention import attention
@@ -24,6 +34,8 @@ __all__ = [
     "Fused",
     "InvalidInput",
     "Kernel",
+    "KernelError",
+    "KernelHang",
     "Parameter",
     "Tuned",
     "Unavailable",
@@ -40,6 +52,7 @@ __all__ = [
     "save_moe_configs",
     "save_snapshot",
     "softmax",
+    "template",
     "transpose",
     "tune",
     "tuning",

@@ -8,10 +8,12 @@ import os
 import secrets
 import sys
 import tempfile
-from typing import Any, BinaryIO
+from collections.abc import Callable
+from typing import Any, BinaryIO, NoReturn
 
-from warptune._messages import Message
-from warptune._types import Tensor
+from warptune import _native
+from warptune._messages import Device, Message, send_tune
+from warptune._types import Error, KernelError, KernelHang, Tensor
 
 _TOKEN_BYTES = 16
 
@@ -70,6 +72,7 @@ class Capture:
         self._file = _nameless_file()
         os.fchmod(self._file.fileno(), 0o600)
         self.append(self._token)
+        self._size = 0  # when it was sent
 
     def __enter__(self) -> Capture:
         return self
@@ -114,9 +117,56 @@ class Capture:
         given = {key: value for key, value in fields.items() if value is not None}
         self._buffers.append({"name": name, **given})
 
+    def reveal(self, text: str) -> str:
+        """Puts back into failures' messages what the daemon has kept out of its facts and logs."""
+        end = self._file.seek(0, os.SEEK_END)
+        pieces = self.read(self._size, end - self._size).decode(errors="replace").split("\0")
+        for concealed, whole in dict(zip(pieces[::2], pieces[1::2], strict=False)).items():
+            text = text.replace(concealed, whole)
+        return text
+
     def message(self) -> Message:
+        self._size = self._file.seek(0, os.SEEK_END)
         return {
             "path": f"/proc/{os.readlink('/proc/self')}/fd/{self._file.fileno()}",
             "token": base64.b64encode(self._token).decode(),
             "buffers": self._buffers,
         }
+
+
+def tune_on(
+    capture: Capture,
+    request: Message,
+    device: Device,
+    client: _native.Client,
+    judge: Callable[[Message], Message] = lambda ask: {},
+) -> Message:
+    """Tunes a template, and gives the job. If no configuration passes, it raises KernelError."""
+    try:
+        return send_tune({**request, "capture": capture.message()}, device, judge, client)
+    except Error as error:
+        if not str(error).startswith("none of the "):
+            raise
+        raise KernelError(capture.reveal(str(error))) from None
+
+
+class _HasRun(BaseException):
+    pass
+
+
+def run_once(capture: Capture, request: Message, client: _native.Client) -> None:
+    """Has a worker run a template's default configuration, and leave its outputs in the capture."""
+
+    def stop(ask: Message) -> NoReturn:
+        raise _HasRun
+
+    # A job that ends before its first trial stores nothing, so this problem never has a history.
+    query = request["query"] | {"tag": "a single run"}
+    request = request | {"query": query, "budget": 1, "strategy": "exhaustive"}
+    try:
+        tune_on(capture, request, None, client, stop)
+    except _HasRun:
+        return
+    except KernelError as error:
+        cause = str(error).partition("\n")[2].strip()
+        raise (KernelHang if cause.split(": ")[1] == "timeout" else KernelError)(cause) from None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import json
 import os
 import sys
 from collections.abc import Mapping
@@ -12,6 +14,7 @@ from warptune import _native, _program
 from warptune._types import InvalidInput, Value
 
 _BACKENDS = ("cpu", "cuda", "hip")
+EMULATED_ARCHITECTURES = ("sm_75", "sm_80", "sm_90a")
 
 _default: dict[None, _native.Client] = {}  # A dict, for its atomic setdefault().
 _settings: dict[str, bool | None] = {"lookup_only": None}
@@ -24,6 +27,29 @@ def connect(address: str = "", snapshot: str = "", deadline_s: float = 10) -> _n
 
 def default_client() -> _native.Client:
     return _default.get(None) or _default.setdefault(None, connect())
+
+
+def devices_of(client: _native.Client) -> dict[str, dict[str, Any]]:
+    """Its daemon's, by id, each in the JSON form of a Device."""
+    return {device["id"]: device for device in map(json.loads, client.list_devices())}
+
+
+@functools.cache
+def emulating_client(architecture: str) -> _native.Client:
+    """One whose daemon has such an emulated GPU as cuda:0, whatever GPUs this process has."""
+    if architecture not in EMULATED_ARCHITECTURES:
+        choices = ", ".join(EMULATED_ARCHITECTURES)
+        raise InvalidInput(f"'{architecture}' is not emulated; choose {choices}")
+    environment = _program.environment() | {"WARPTUNE_EMULATE": architecture}
+    client = _native.Client("", "", _program.path(), environment, 10)
+    device = devices_of(client).get("cuda:0", {})
+    if not device.get("emulated") or device["arch"] != architecture:
+        raise InvalidInput(
+            f"the daemon has no emulated {architecture}. If it was started by hand or is named by "
+            f"WARPTUNE_ADDRESS, start it with WARPTUNE_EMULATE={architecture}; otherwise "
+            "`warptune doctor` says what is missing"
+        )
+    return client
 
 
 def has_default_client() -> bool:

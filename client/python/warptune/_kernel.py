@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from warptune import _native
+from warptune._capture import Capture
 from warptune._client import default_client, spell_dtype, spell_options
+from warptune._real_call import RealCall
 from warptune._tuning import Search
-from warptune._types import Choice, Parameter, Template, Tuned, Value
+from warptune._types import Choice, InvalidInput, Parameter, Template, Tuned, Value
 
 
 class Recipe(NamedTuple):
@@ -21,6 +23,7 @@ class Recipe(NamedTuple):
     shape: dict[str, int]
     deterministic: bool
     wait: bool
+    tag: str = ""
 
     def open(self) -> Kernel:
         opened = Kernel(default_client(), *self)
@@ -57,11 +60,37 @@ class Kernel(_native.Kernel):
         strategy: str = "auto",
         seed: int | None = None,
         retune: bool = False,
+        reference: Callable[..., Any] | None = None,
+        real_inputs: bool = True,
         **named: Any,
     ) -> Tuned:
-        """Tunes the problem that this call would pose. The tensors are not touched."""
+        """Tunes the problem that this call would pose, on copies of these very arguments.
+
+        `reference` is a function of the same inputs that returns the right outputs. With
+        `real_inputs=False`, only the tensors' sizes and dtypes count, and inputs are generated.
+        """
         search = Search(budget, time_s, timeout_s, strategy, seed, retune)
-        return search.run(self._client, self._problem(inputs, named))
+        if reference is not None and not callable(reference):  # It is one of the template's inputs.
+            named, reference = {**named, "reference": reference}, None
+        if not real_inputs:
+            if reference is not None:
+                raise InvalidInput("a reference in Python needs real inputs")
+            return search.run(self._client, self._problem(inputs, named))
+        with Capture() as capture:
+            return RealCall(self, inputs, named, capture, for_its_device=True).tune(
+                search, reference
+            )
+
+    def emulate(
+        self, /, *inputs: Any, arch: str = "sm_90a", timeout_s: float | None = None, **named: Any
+    ) -> Any:
+        """Makes this call on an emulated GPU, with NumPy arrays and the default configuration.
+
+        A mistake that the emulator finds is raised as a KernelError, and leaves the arrays alone.
+        """
+        with Capture() as capture:
+            call = RealCall(self, inputs, named, capture, for_its_device=False)
+            return call.emulate(arch, timeout_s)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recipe.open, (self._recipe,)
@@ -82,9 +111,11 @@ def open_kernel(
     shape: Mapping[str, int] | None = None,
     deterministic: bool = False,
     wait: bool = False,
+    tag: str = "",
     options: Mapping[str, Value] | None = None,
     **more_options: Value,
 ) -> Kernel:
     chosen = spell_options({**(options or {}), **more_options})
     name = os.fspath(template) if is_name(template) else os.path.abspath(template)
-    return Recipe(name, chosen, spell_dtype(dtype), dict(shape or {}), deterministic, wait).open()
+    sizes = dict(shape or {})
+    return Recipe(name, chosen, spell_dtype(dtype), sizes, deterministic, wait, tag).open()

@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+from warptune import _native
 from warptune._client import default_client
 from warptune._types import Choice, Tuned, Value
 
@@ -53,10 +54,15 @@ def send_lookup(request: Message, device: Device) -> Choice:
     )
 
 
-def send_tune(request: Message, device: Device, respond: Callable[[Message], Message]) -> Message:
+def send_tune(
+    request: Message,
+    device: Device,
+    respond: Callable[[Message], Message],
+    client: _native.Client | None = None,
+) -> Message:
     """Gives the job once it has ended. What `respond` raises cancels it, and is raised again."""
     job: Message = json.loads(
-        default_client().send_tune(
+        (client or default_client()).send_tune(
             json.dumps(request), device, lambda ask: json.dumps(respond(json.loads(ask)))
         )
     )
@@ -75,4 +81,5 @@ def tuned_of(job: Message) -> Tuned:
         result["default_time_us"],
         progress.get("evaluated", 0),
         progress.get("failures", {}),
+        tuple(result["notes"]),
     )

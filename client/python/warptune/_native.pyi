@@ -6,7 +6,13 @@ _Sizes: TypeAlias = tuple[int, ...]
 _Sources: TypeAlias = tuple[tuple[int, int] | None, ...]
 _K = TypeVar("_K", bound=Kernel)
 
+_Layout: TypeAlias = tuple[_Sizes, _Sizes]
+
 version: str
+
+def cache_folder() -> str: ...
+def reorder(elements: bytes, dtype: str, source: _Layout, target: _Layout, /) -> bytes:
+    """Takes the row-major elements of one view of some memory, and gives those of another."""
 
 class Client:
     def __new__(
@@ -35,6 +41,7 @@ class Client:
     def send_tune(
         self, request: str, device: tuple[int, int] | None, respond: Callable[[bytes], str], /
     ) -> bytes: ...
+    def list_devices(self) -> tuple[bytes, ...]: ...
     def is_pinned(self) -> bool: ...
     def write_snapshot(self, path: str, /) -> None: ...
     def observe(self, observer: Callable[[_Fields], None] | None, /) -> None: ...
@@ -49,6 +56,7 @@ class Kernel:
         shape: dict[str, int],
         deterministic: bool,
         wait: bool,
+        tag: str,
         /,
     ) -> _K: ...
     def __call__(self, /, *inputs: Any, out: Any = None, **named: Any) -> Any: ...
@@ -61,6 +69,19 @@ class Kernel:
     def _launch(self, inputs: _Fields, named: dict[str, Any], /) -> Any: ...
     def _prepare(self, inputs: _Fields, named: dict[str, Any], /) -> _Fields: ...
     def _problem(self, inputs: _Fields, named: dict[str, Any], /) -> _Fields: ...
+    def _capture(
+        self,
+        inputs: _Fields,
+        named: dict[str, Any],
+        receive: Callable[[_Fields, str, _Layout, _Layout, bytes | None], None],
+        for_its_device: bool,
+        /,
+    ) -> tuple[bytes, tuple[int, int]]:
+        """Gives the call's query, with all its scalars, and its device.
+
+        `receive` gets each buffer's parameter, dtype, layout as given and as planned, and elements.
+        With `for_its_device`, a tensor that no kernel there takes is made dense, as in a launch.
+        """
     def _infer(
         self, arguments: Sequence[tuple[str, _Sizes, _Sizes] | float | None], /
     ) -> tuple[tuple[str, _Sizes, _Sizes, _Sources] | None, ...]: ...

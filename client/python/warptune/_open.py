@@ -24,6 +24,7 @@ def kernel(template: Template, /, **options: Any) -> Kernel:
 
         wait           tune a problem that has no winner before its first launch
         deterministic  equal arguments give equal bits for the life of the process
+        tag            tells its problems from others of their shape, such as by their data
         dtype, shape   what the tensors do not tell of the problem
         options        a mapping, for options that share a name with one of the above
     """

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
 from warptune._types import InvalidInput, Tensor
@@ -32,6 +33,19 @@ def dtype_of(tensor: Tensor) -> str:
         if name == theirs:
             return ours
     raise InvalidInput(f"no kernel takes the dtype {name}")
+
+
+def converted(values: Tensor, dtype: str) -> Tensor:
+    """An array of any framework, or a number or a list, in that dtype."""
+    name, torch = DTYPES[dtype], sys.modules.get("torch")
+    if torch is not None and isinstance(values, torch.Tensor):
+        return values.detach().to(getattr(torch, name))
+    import numpy
+
+    values = values if hasattr(values, "astype") else numpy.asarray(values)
+    if torch is not None and name not in numpy.sctypeDict:  # Only ml_dtypes gives NumPy these.
+        return torch.tensor(numpy.asarray(values, "float64")).to(getattr(torch, name))
+    return values.astype(name, copy=False)
 
 
 def is_dense(shape: Sequence[int], strides: Sequence[int]) -> bool:

@@ -53,6 +53,7 @@ def _problem(
     device: Any,
     alignment: int,
     deterministic: bool,
+    tag: str,
     options: Mapping[str, Value],
 ) -> tuple[Any, ...]:
     if not isinstance(shape, Mapping):
@@ -65,6 +66,7 @@ def _problem(
         parse_device(device),
         alignment,
         deterministic,
+        tag,
     )
 
 
@@ -77,12 +79,13 @@ def lookup(
     device: Any = None,
     alignment: int = 16,
     deterministic: bool = False,
+    tag: str = "",
     options: Mapping[str, Value] | None = None,
     **more_options: Value,
 ) -> Choice:
     """Says which kernel serves a problem. It neither tunes nor compiles."""
     chosen = {**(options or {}), **more_options}
-    problem = _problem(template, shape, dtype, device, alignment, deterministic, chosen)
+    problem = _problem(template, shape, dtype, device, alignment, deterministic, tag, chosen)
     return Choice(*default_client().lookup(problem))
 
 
@@ -95,6 +98,7 @@ def tune(
     device: Any = None,
     alignment: int = 16,
     deterministic: bool = False,
+    tag: str = "",
     budget: int | None = None,
     time_s: float | None = None,
     timeout_s: float | None = None,
@@ -106,7 +110,7 @@ def tune(
 ) -> Tuned:
     """Finds the fastest correct kernel for a problem. Later calls get it. Ctrl-C cancels."""
     chosen = {**(options or {}), **more_options}
-    problem = _problem(template, shape, dtype, device, alignment, deterministic, chosen)
+    problem = _problem(template, shape, dtype, device, alignment, deterministic, tag, chosen)
     search = Search(budget, time_s, timeout_s, strategy, seed, retune)
     return search.run(default_client(), problem)
 
@@ -163,7 +167,8 @@ def tuning(
     """Tunes each problem that this thread meets in the block, before its first launch there.
 
     The limits apply to each problem, and `only_new` skips those whose search has reached them
-    already. The block gets a list, to which the results are added.
+    already. The block gets a list, to which the results are added. The inputs are generated, since
+    the first call that poses a problem need not be typical of it.
     """
     search = Search(budget, time_s, timeout_s, strategy, seed, retune)
     block = _Block(default_client(), search, only_new, [], [])

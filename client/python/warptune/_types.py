@@ -27,6 +27,14 @@ class Unavailable(Error):
     """The same call may succeed later: no daemon answers, for instance."""
 
 
+class KernelError(Error, RuntimeError):
+    """A kernel does not compile or has made a mistake, or the emulator cannot run it."""
+
+
+class KernelHang(KernelError):
+    """A kernel is deadlocked, or has run past its limit."""
+
+
 @dataclass(frozen=True)
 class Choice:
     """The kernel and the configuration that serve a problem."""
@@ -46,6 +54,7 @@ class Tuned(Choice):
     default_time_us: float
     evaluated: int
     failures: dict[str, int]  # by kind
+    notes: tuple[str, ...] = ()  # on how it was found, from a kernel's own tune()
 
 
 class Parameter(NamedTuple):

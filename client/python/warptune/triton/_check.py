@@ -15,10 +15,10 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner, Config
 from triton.runtime.errors import OutOfResources, PTXASError
 
+from warptune._types import KernelError, KernelHang
 from warptune.functions.comparison import Outputs, Tolerance
 from warptune.triton._arguments import ArgumentCopies, tensors_in
 from warptune.triton._check_report import CheckedCall, Fault
-from warptune.triton._emulator import KernelError, KernelHang
 from warptune.triton._host_memory import IndirectWrites
 
 # Triton's own tuner passes over these, so libraries list configurations that raise them.

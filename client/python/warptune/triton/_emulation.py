@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 
+from warptune._client import EMULATED_ARCHITECTURES
 from warptune._open import reconnect
 from warptune._types import InvalidInput
 from warptune.triton._emulator import Emulator
 
-ARCHITECTURES = ("sm_75", "sm_80", "sm_90a")
+ARCHITECTURES = EMULATED_ARCHITECTURES
 MAX_INSTRUCTIONS = 50_000_000
 
 _emulator: Emulator | None = None

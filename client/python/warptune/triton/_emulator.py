@@ -11,7 +11,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from warptune import _program
-from warptune._types import Error, InvalidInput
+from warptune._types import Error, InvalidInput, KernelError, KernelHang
 
 Dim3 = tuple[int, int, int]
 
@@ -20,14 +20,6 @@ TENSOR_MAP_BYTES = 128
 _TIMEOUT = 702  # A CUDA status.
 _DEFAULT_SHARED_BYTES = 48 << 10
 _MAX_PORTABLE_CLUSTER = 8
-
-
-class KernelError(Error, RuntimeError):
-    """The emulator has found a mistake in a kernel, or cannot run it."""
-
-
-class KernelHang(KernelError):
-    """A kernel is deadlocked, or has run past the limit on instructions."""
 
 
 class Attribute(IntEnum):

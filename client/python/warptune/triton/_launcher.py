@@ -15,8 +15,8 @@ from torch.overrides import TorchFunctionMode
 from triton.runtime import _allocation
 from triton.runtime.jit import TensorWrapper
 
-from warptune._types import InvalidInput
-from warptune.triton._emulator import TENSOR_MAP_BYTES, Emulator, KernelError
+from warptune._types import InvalidInput, KernelError
+from warptune.triton._emulator import TENSOR_MAP_BYTES, Emulator
 from warptune.triton._host_memory import AddressSpace, LaunchMemory
 from warptune.triton._parameters import Parameter, pack_scalar, parameters, plan_launch
 
