@@ -6,6 +6,7 @@
 #include "server/catalog.h"
 #include "server/daemon/config.h"
 #include "tuner/formats/shape_text.h"
+#include "tuner/formats/t1.h"
 #include "tuner/manifest/problem.h"
 
 namespace warptune {
@@ -21,6 +22,14 @@ bool IsBuiltinName(const std::string& text) {
   return std::ranges::count(BuiltinTemplateNames(), Lower(text)) > 0;
 }
 
+std::string UnverifiedName(const std::string& name) {
+  if (!IsT1File(name)) {
+    throw InvalidInput(R"(--unverified: {} is no T1 file; in a manifest, write reference = "none")",
+                       name);
+  }
+  return name.ends_with(kUnverifiedSuffix) ? name : name + std::string(kUnverifiedSuffix);
+}
+
 }  // namespace
 
 std::vector<Parameter> QueryParameters(const std::vector<Parameter>& others) {
@@ -34,6 +43,7 @@ std::vector<Parameter> QueryParameters(const std::vector<Parameter>& others) {
       {"--alignment", "BYTES", "What every buffer's address is a multiple of (default: 16)"},
       {"--deterministic", "", "Exclude kernels whose results vary", Parameter::kSwitch},
       {"--tag", "TEXT", "Tells the problem from others of its shape, such as by its data"},
+      {"--unverified", "", "For a T1 file: compare no outputs", Parameter::kSwitch},
   };
   all.insert(all.end(), others.begin(), others.end());
   return all;
@@ -41,7 +51,8 @@ std::vector<Parameter> QueryParameters(const std::vector<Parameter>& others) {
 
 v1::Query ReadQuery(const Invocation& call) {
   v1::Query query;
-  query.set_template_name(TemplateArgument(call.Text("TEMPLATE")));
+  const std::string name = TemplateArgument(call.Text("TEMPLATE"));
+  query.set_template_name(call.Has("--unverified") ? UnverifiedName(name) : name);
   for (const std::string& shape : call.All("--shape")) ReadShape(shape, query);
   query.set_dtype(call.Text("--dtype"));
   ReadOptions(call, query);
@@ -57,7 +68,8 @@ v1::Query ReadQuery(const Invocation& call) {
 
 std::string TemplateArgument(const std::string& text) {
   std::error_code ignored;
-  const bool is_path = text.find('/') != std::string::npos || fs::exists(text, ignored);
+  const bool is_path =
+      text.find('/') != std::string::npos || fs::exists(text, ignored) || IsT1File(text);
   return is_path && !IsBuiltinName(text) ? fs::absolute(text).native() : text;
 }
 

@@ -69,9 +69,9 @@ NewFiles BlankTemplate(const fs::path& folder) {
 }
 
 // What could not be carried over heads the manifest, and is added to `notes`.
-NewFiles TemplateFromT1(const fs::path& file, const fs::path& folder,
+NewFiles TemplateFromT1(const fs::path& file, const fs::path& folder, T1Outputs outputs,
                         std::vector<std::string>& notes) {
-  const Translation translation = TranslateT1(file, folder);
+  const Translation translation = TranslateT1(file, folder, outputs);
   for (const Error& refusal : translation.refusals)
     notes.push_back(fmt::format("left out: {}", refusal.what()));
   notes.insert(notes.end(), translation.notes.begin(), translation.notes.end());
@@ -83,13 +83,19 @@ NewFiles TemplateFromT1(const fs::path& file, const fs::path& folder,
 
 NewFiles FilesFor(const Invocation& call, const fs::path& folder, std::vector<std::string>& notes) {
   const fs::path from = call.Text("--from");
+  const bool unverified = call.Has("--unverified");
+  if (unverified && (from.empty() || IsCudaSource(from))) {
+    throw InvalidInput(R"(--unverified is for T1 files; in a manifest, write reference = "none")");
+  }
   if (IsCudaSource(from)) {
     ManifestDraft draft = ManifestDraft::Of(from, call.Text("--entry"), folder);
     notes = std::move(draft.notes);
     return {{"template.toml", std::move(draft.toml)}};
   }
   if (call.Has("--entry")) throw InvalidInput("--entry needs a source, as in --from kernel.cu");
-  return call.Has("--from") ? TemplateFromT1(from, folder, notes) : BlankTemplate(folder);
+  if (!call.Has("--from")) return BlankTemplate(folder);
+  return TemplateFromT1(from, folder, unverified ? T1Outputs::kUnverified : T1Outputs::kVerified,
+                        notes);
 }
 
 // A part that was left behind would stand in the way of the next attempt.
@@ -146,6 +152,7 @@ Command InitCommand() {
           {"FOLDER", "", "Where to write it; no file there is overwritten", Parameter::kRequired},
           {"--from", "FILE", "A CUDA source, or a T1 file (default: a small working example)"},
           {"--entry", "NAME", "Which of the source's kernels (default: its only one)"},
+          {"--unverified", "", "For a T1 file: compare no outputs", Parameter::kSwitch},
       },
       RunInit};
 }

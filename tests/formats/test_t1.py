@@ -107,7 +107,14 @@ def test_space_needs_no_source_and_takes_any_language(warptune, tmp_path):
 
 REFUSED = {
     "Language: 'OpenCL'": lambda p, k: k.update(Language="OpenCL"),
-    "ReferenceArguments: ": lambda p, k: k.update(ReferenceArguments=[{"Name": "r"}]),
+    "no output is named 'in'": lambda p, k: k.update(ReferenceArguments=[{"TargetName": "in"}]),
+    "needs an output": lambda p, k: k.pop("Arguments"),
+    "no output can equal random": lambda p, k: k.update(
+        ReferenceArguments=[{"TargetName": "out", "FillType": "Random"}]
+    ),
+    "Arguments[1].DataSource: cannot read": lambda p, k: k["Arguments"][1].update(
+        FillType="BinaryRaw", DataSource="gone.bin"
+    ),
     "Arguments[1].FillType: 'Script'": lambda p, k: k["Arguments"][1].update(FillType="Script"),
     "Arguments[1].Type: ": lambda p, k: k["Arguments"][1].update(Type="custom"),
     "write max(tile)": lambda p, k: k["Arguments"][1].update(Size="tile * 2"),

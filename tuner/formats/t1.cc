@@ -12,6 +12,11 @@
 namespace warptune {
 namespace {
 
+std::string T1Path(const std::string& name) {
+  return name.substr(
+      0, name.size() - (name.ends_with(kUnverifiedSuffix) ? kUnverifiedSuffix.size() : 0));
+}
+
 Field ParseT1(const fs::path& file) {
   const std::string text = TextFile::Read(file).text;
   Field root = ParseJson(text, file);
@@ -59,7 +64,8 @@ void ReviewT1(const Field& root, const Field& kernel, Translation& translation) 
                               "BenchmarkConfig verification $schema");
   translation.RefuseUnknownKeys(
       kernel,
-      "Language KernelName KernelFile CompilerOptions GlobalSize GlobalSizeType LocalSize "
+      "Language KernelName KernelTypeNames KernelFile CompilerOptions GlobalSize GlobalSizeType "
+      "LocalSize "
       "ProblemSize GridDivX GridDivY GridDivZ SharedMemory Arguments ReferenceArguments Device "
       "Profiling SimulationInput Stream Misc BenchmarkName");
   // Passing over these would change what is computed, or what is checked.
@@ -75,9 +81,6 @@ void ReviewT1(const Field& root, const Field& kernel, Translation& translation) 
       language && !IsOneOf(language->Text(), "cuda hip")) {
     translation.Refuse(
         *language, fmt::format("'{}' is not supported; kernels are CUDA or HIP", language->Text()));
-  }
-  if (const auto answers = kernel.Find("ReferenceArguments"); AsksFor(answers)) {
-    translation.Refuse(*answers, "is not supported; remove it to compare with the default");
   }
 
   const auto note = [&](const std::optional<Field>& field, const char* reason) {
@@ -134,32 +137,36 @@ void AddT1Search(const Field& root, Translation& translation) {
 }
 
 // Paths in the manifest start with `folder`.
-Translation Translate(const fs::path& file, const fs::path& folder) {
+Translation Translate(const fs::path& file, const fs::path& folder, T1Outputs outputs) {
   const Field root = ParseT1(file);
   Translation translation;
   const T1Space space(root, translation);
   const Field kernel = root.Require("KernelSpecification");
-  const Field name = kernel.Require("KernelName");
   translation.where = kernel.where();
   ReviewT1(root, kernel, translation);
-  translation.manifest.Add("name", name.Text(), name.where());
+  // Under another name, unverified results are never served for verified ones, nor outdate them.
+  const std::string name = T1KernelName(kernel);
+  translation.manifest.Add("name", outputs == T1Outputs::kVerified ? name : name + "_unverified",
+                           kernel.Require("KernelName").where());
   translation.manifest.Add("shape", Value(Value::List()));
-  translation.manifest.Add("reference", "default");
   AddT1Search(root, translation);
-  AddT1Kernel(kernel, space, AddT1Arguments(kernel, space, translation), folder, translation);
+  const auto passed = AddT1Arguments(kernel, space, folder, outputs, translation);
+  AddT1Kernel(kernel, space, passed, folder, translation);
   return translation;
 }
 
 }  // namespace
 
 bool IsT1File(const std::string& name) {
+  const std::string file = T1Path(name);
   std::error_code ignored;
-  if (!fs::is_regular_file(name, ignored) || name.ends_with(".toml")) return false;
-  if (std::ranges::count(BuiltinTemplateNames(), Lower(name)) > 0) return false;
-  return Lower(name).ends_with(".json") || Trim(TextFile::Read(name).text).starts_with('{');
+  if (!fs::is_regular_file(file, ignored) || file.ends_with(".toml")) return false;
+  if (std::ranges::count(BuiltinTemplateNames(), Lower(file)) > 0) return false;
+  return Lower(file).ends_with(".json") || Trim(TextFile::Read(file).text).starts_with('{');
 }
 
-SpaceSpec ReadT1Space(const fs::path& file) {
+SpaceSpec ReadT1Space(const std::string& name) {
+  const fs::path file = T1Path(name);
   return WithinMemory(file, [&] {
     Translation translation;
     const T1Space space(ParseT1(file), translation);
@@ -168,21 +175,26 @@ SpaceSpec ReadT1Space(const fs::path& file) {
   });
 }
 
-Translation TranslateT1(const fs::path& file, const fs::path& destination) {
+Translation TranslateT1(const fs::path& file, const fs::path& destination, T1Outputs outputs) {
   const fs::path folder = fs::proximate(fs::absolute(file).parent_path(), destination);
-  return WithinMemory(file, [&] { return Translate(file, folder); });
+  return WithinMemory(file, [&] { return Translate(file, folder, outputs); });
 }
 
 Template OpenTemplate(const std::string& name) {
   if (!IsT1File(name)) return LoadTemplate(name);
-  const fs::path file = name;
+  const fs::path file = T1Path(name);
+  const auto outputs = file == name ? T1Outputs::kVerified : T1Outputs::kUnverified;
   SourceFolder folder = SourceFolder::OnDisk(file.parent_path());
   folder.Read(file.filename());  // so that it notices when the file changes
   return WithinMemory(name, [&] {
-    Translation translation = Translate(file, "");
+    Translation translation = Translate(file, "", outputs);
     translation.RequireWhole();
     Template source =
         ReadManifest(std::move(folder), Field(std::move(translation.manifest), translation.where));
+    if (outputs == T1Outputs::kVerified) {
+      source.notes.emplace_back(
+          "if the parameters are meant to change the outputs, --unverified compares none");
+    }
     source.notes.insert(source.notes.end(), translation.notes.begin(), translation.notes.end());
     return source;
   });

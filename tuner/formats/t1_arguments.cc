@@ -1,52 +1,52 @@
 #include "tuner/formats/t1_arguments.h"
 
 #include <algorithm>
+#include <bit>
 
 #include "base/text.h"
-#include "runtime/dtype.h"
-#include "tuner/manifest/problem.h"
+#include "tuner/formats/t1_contents.h"
 
 namespace warptune {
 namespace {
 
 struct T1Type {
-  const DType* dtype;  // null if there is none for it
-  int64_t width = 1;   // 4 for float4
+  const DType* dtype;
+  int64_t width = 1;  // 4 for float4
+
+  int64_t bytes() const { return dtype->bytes * width; }
 };
 
-T1Type ReadT1Type(const std::string& name) {
-  if (const DType* dtype = FindDType(name == "bool" ? "u8" : name)) return {dtype};
+// T1's "float16" is sixteen floats, which CUDA has no type for, so most who write it mean a half.
+T1Type ReadT1Type(const Field& argument) {
+  const Field field = argument.Require("Type");
+  const std::string name = Lower(field.Text());
+  const bool is_wide = name == "float16" && argument.Text("TypeSize") == "64";
+  if (const DType* dtype = FindDType(name); dtype != nullptr && !is_wide) return {dtype};
   for (const std::string_view element : {"half", "float", "double"}) {
     const auto width = name.starts_with(element) ? ParseInteger(name.substr(element.size())) : 0;
     if (width > 1 && width <= 16) return {FindDType(element), *width};
   }
-  return {nullptr};
+  throw field.where().Complain(fmt::format("the type '{}' is not supported", field.Text()));
 }
 
-// Which of `choices` the argument's `key` is; empty if it is absent.
-std::string ChoiceOf(const Field& argument, std::string_view key, std::string_view choices) {
-  if (argument.Text(key).empty()) return "";
-  const Field field = argument.Require(key);
-  const std::vector<std::string> names = Split(choices, " ");
-  return names[field.where().Blame([&] { return FindName("value", field.Text(), names); })];
+// How many elements the argument's file holds.
+int64_t CountInFile(const Field& argument, const T1Type& type) {
+  const Field source = argument.Require("DataSource");
+  const fs::path path = fs::path(source.where().file).parent_path() / source.Text();
+  std::error_code error;
+  const auto bytes = static_cast<int64_t>(fs::file_size(path, error));
+  if (error) throw source.where().Complain("cannot read " + path.native());
+  if (bytes == 0 || bytes % type.bytes() != 0) {
+    throw source.where().Complain(
+        fmt::format("its {} bytes are not elements of {} bytes each", bytes, type.bytes()));
+  }
+  return bytes / type.bytes();
 }
 
 class T1ArgumentWriter {
  public:
-  T1ArgumentWriter(const Field& kernel, const T1Space& space, Translation& translation)
-      : space_(space), translation_(translation) {
-    for (const T1Space::Parameter& parameter : space.parameters) {
-      names_.Declare(parameter.name);
-      if (parameter.values.size() == 1) fixed_.Set(parameter.name, parameter.values[0]);
-    }
-    v1::Expr sizes;
-    sizes.set_op(v1::Expr::LIST);
-    for (const Field& size : kernel.Items("ProblemSize")) {
-      translation.Attempt(
-          [&] { *sizes.add_operands() = names_.Parse(size.Text(), size.where()).tree; });
-    }
-    if (space.Find("ProblemSize") == nullptr) names_.Define("ProblemSize", sizes);
-  }
+  T1ArgumentWriter(const T1Contents& contents, T1Outputs outputs)
+      : contents_(contents), translation_(contents.translation), outputs_(outputs) {}
 
   void Write(const Field& argument, size_t index) {
     translation_.RefuseUnknownKeys(argument,
@@ -54,155 +54,178 @@ class T1ArgumentWriter {
                                    "RandomSeed AccessType MemoryType MemType Output Description");
     const std::string name =
         IsIdentifier(argument.Text("Name")) ? argument.Text("Name") : fmt::format("arg{}", index);
-    const std::string memory = ChoiceOf(argument, "MemoryType", "Scalar Vector Local Symbol");
-    const bool scalar = memory == "Scalar" || (memory.empty() && !argument.Find("Size"));
-    const Field type_field = argument.Require("Type");
-    const T1Type type = ReadT1Type(Lower(type_field.Text()));
-    if (type.dtype == nullptr || (scalar && type.width > 1)) {
-      translation_.Refuse(type_field,
-                          fmt::format("the type '{}' is not supported", type_field.Text()));
-      return;
-    }
+    const std::string memory = T1Choice(argument, "MemoryType", "Scalar Vector Local Symbol");
     if (memory == "Local") {
-      translation_.Refuse(argument.Require("MemoryType"),
-                          "'Local' is not supported; use SharedMemory");
-      return;
+      const Field field = argument.Require("MemoryType");
+      throw field.where().Complain("'Local' is not supported; use SharedMemory");
     }
-    const int64_t bytes = type.dtype->bytes * type.width;
-    if (const auto size = argument.Find("TypeSize"); size && size->TextAsNumber() != bytes) {
-      translation_.Note(*size,
-                        fmt::format("is not used; '{}' has {} bytes", type_field.Text(), bytes));
+    const T1Type type = ReadT1Type(argument);
+    if (const auto size = argument.Find("TypeSize"); size && size->TextAsNumber() != type.bytes()) {
+      translation_.Note(*size, fmt::format("is not used; '{}' has {} bytes", argument.Text("Type"),
+                                           type.bytes()));
     }
-
-    DocumentNode table(DocumentNode::Kind::kTable);
-    table.Add("name", name);
-    table.Add("dtype", std::string(type.dtype->name), type_field.where());
-    if (scalar) {
-      WriteScalar(argument, table);
+    if (memory == "Scalar" ||
+        (memory.empty() && !argument.Find("Size") && !argument.Find("DataSource"))) {
+      WriteByValue(argument, name, type);
     } else {
-      WriteBuffer(argument, type, memory == "Symbol", table);
+      WriteBuffer(argument, name, type, memory == "Symbol");
     }
-    tables.Add("", std::move(table), argument.where());
     if (memory != "Symbol") passed.push_back(name);
+  }
+
+  // Call it once all the arguments are written.
+  void WriteAnswer(const Field& reference) {
+    const Field target = reference.Require("TargetName");
+    const std::string name = target.Text();
+    const auto output = std::ranges::find(written_, name, &Output::name);
+    if (output == written_.end()) {
+      throw target.where().Complain(
+          fmt::format("no output is named '{}'; {}", name, Suggest(name, NamesOf(written_))));
+    }
+    if (output->has_answer) throw target.where().Complain("that output has a reference already");
+    DocumentNode table = tables.children[output->position];  // to stay as it is after an error
+    contents_.AddAnswer(reference, *output->dtype, output->count, table);
+    tables.children[output->position] = std::move(table);
+    output->has_answer = true;
+  }
+
+  bool has_output() const { return !written_.empty(); }
+
+  bool has_every_answer() const {
+    return has_output() && std::ranges::all_of(written_, &Output::has_answer);
+  }
+
+  std::string output_dtype() const {
+    return std::string(written_.empty() ? "f32" : written_.back().dtype->name);
   }
 
   DocumentNode tables{DocumentNode::Kind::kArray};
   std::vector<std::string> passed;
-  std::string output_dtype = "f32";
 
  private:
-  // Makes max(p) and min(p) range over the values of the parameter p.
-  void SpreadParameters(v1::Expr& expr) const {
-    if (expr.op() == v1::Expr::CALL && (expr.name() == "max" || expr.name() == "min") &&
-        expr.operands_size() == 1 && expr.operands(0).op() == v1::Expr::NAME) {
-      if (const auto* parameter = space_.Find(expr.operands(0).name())) {
-        *expr.mutable_operands(0) = Constant(Value(parameter->values));
-      }
-    }
-    for (v1::Expr& operand : *expr.mutable_operands()) SpreadParameters(operand);
+  struct Output {
+    std::string name;  // as the T1 file has it
+    size_t position;   // among `tables`
+    const DType* dtype;
+    int64_t count;
+    bool has_answer = false;
+  };
+
+  static DocumentNode NewTable(const Field& argument, const std::string& name, const T1Type& type) {
+    DocumentNode table(DocumentNode::Kind::kTable);
+    table.Add("name", name);
+    table.Add("dtype", std::string(type.dtype->name), argument.Require("Type").where());
+    return table;
   }
 
-  // The value of an expression that is the same for every configuration.
-  Formula ParseFixed(const Field& field) const {
-    if (field.Text().find_first_not_of("0123456789-,. ") == std::string::npos) field.TextAsNumber();
-    Formula formula = names_.Parse(field.Text(), field.where());
-    SpreadParameters(formula.tree);
-    for (const std::string& name : FreeNames(formula.tree)) {
-      if (fixed_.Find(name) != nullptr) continue;
-      throw field.where().Complain(
-          fmt::format("all configurations share the arguments, so write max({0}) for {0}", name));
-    }
-    return formula;
-  }
-
-  Value FillValue(const Field& field) const {
-    return field.is_string() ? ParseFixed(field).Evaluate(fixed_) : field.TextAsValue();
-  }
-
-  void WriteScalar(const Field& argument, DocumentNode& table) {
+  // A vector type becomes a struct of scalars. Its FillValue is that of each, or a list.
+  void WriteByValue(const Field& argument, const std::string& name, const T1Type& type) {
     if (const std::string fill = argument.Text("FillType"); !fill.empty() && fill != "Constant") {
       translation_.Refuse(argument.Require("FillType"),
                           fmt::format("a scalar cannot be '{}'", fill));
     }
-    const auto value = argument.Find("FillValue");
-    if (!value) translation_.Note(argument, "has no FillValue, so it is 0");
-    table.Add("kind", "scalar");
-    table.Add("value", value ? FillValue(*value) : Value(), value.value_or(argument).where());
+    const auto given = argument.Find("FillValue");
+    if (!given) translation_.Note(argument, "has no FillValue, so it is 0");
+    const Location where = given.value_or(argument).where();
+    Value::List values;
+    for (const Field& item : argument.Items("FillValue")) {
+      values.push_back(contents_.constants.Number(item));
+    }
+    if (!given || values.size() == 1) values.assign(type.width, given ? Value(values[0]) : Value());
+    if (std::ssize(values) != type.width) {
+      throw where.Complain(fmt::format("expected one number, or a list of {}", type.width));
+    }
+
+    std::vector<std::string> members;
+    for (const Value& value : values) {
+      members.push_back(type.width == 1 ? name : fmt::format("{}_{}", name, members.size()));
+      DocumentNode table = NewTable(argument, members.back(), type);
+      table.Add("kind", "scalar");
+      table.Add("value", value, where);
+      tables.Add("", std::move(table), argument.where());
+    }
+    if (type.width == 1) return;
+    // As CUDA aligns them: float3 like a float, and the others to their size, up to 16 bytes.
+    const bool packed = std::has_single_bit(values.size());
+    DocumentNode table(DocumentNode::Kind::kTable);
+    table.Add("name", name);
+    table.Add("kind", "struct");
+    table.Add("members", members);
+    if (packed) table.Add("align", Value(std::min<int64_t>(type.bytes(), 16)));
+    tables.Add("", std::move(table), argument.where());
   }
 
-  void WriteBuffer(const Field& argument, const T1Type& type, bool is_symbol, DocumentNode& table) {
-    const std::string access = ChoiceOf(argument, "AccessType", "ReadOnly WriteOnly ReadWrite");
+  int64_t Count(const Field& argument, const T1Type& type, bool is_symbol) const {
+    if (!argument.Find("Size")) {
+      if (Lower(argument.Text("FillType")) == "binaryraw") return CountInFile(argument, type);
+      if (is_symbol) return 1;
+    }
+    return contents_.constants.Size(argument.Require("Size"), outputs_ == T1Outputs::kUnverified);
+  }
+
+  void WriteBuffer(const Field& argument, const std::string& name, const T1Type& type,
+                   bool is_symbol) {
+    const std::string access = T1Choice(argument, "AccessType", "ReadOnly WriteOnly ReadWrite");
     const auto marked = argument.Find("Output");
     const bool constant =
-        is_symbol || ChoiceOf(argument, "MemType", "Constant Global") == "Constant";
+        is_symbol || T1Choice(argument, "MemType", "Constant Global") == "Constant";
     const bool output = (marked && marked->TextAsBoolean()) || (access != "ReadOnly" && !constant);
     const bool filled = argument.Find("FillType") || argument.Find("FillValue");
-    // Such kernels often add to their output, or leave its border as it was filled.
-    const char* kind = !output ? "in" : access == "WriteOnly" && !filled ? "out" : "inout";
-    if (output) output_dtype = type.dtype->name;
+    // Such kernels often add to their output, or leave a part of it as it was filled.
+    const bool all_written = access == "WriteOnly" && !filled && outputs_ == T1Outputs::kVerified;
 
-    const bool single = is_symbol && !argument.Find("Size");
-    const Field size = single ? argument : argument.Require("Size");
-    const int64_t count = single ? 1 : ParseFixed(size).EvaluateInteger(fixed_);
-    if (count < 1) throw size.where().Complain("must be positive");
+    const int64_t count = Count(argument, type, is_symbol);
     Value::List dims = {Value(count)};
     if (type.width > 1) dims.emplace_back(type.width);
-    table.Add("kind", kind);
-    table.Add("dims", Value(dims), size.where());
+    DocumentNode table = NewTable(argument, name, type);
+    table.Add("kind", !output ? "in" : all_written ? "out" : "inout");
+    table.Add("dims", Value(dims), argument.Find("Size").value_or(argument).where());
     if (constant) table.Add("constant", Value(true));
-    if (filled) translation_.Attempt([&] { WriteInput(argument, *type.dtype, table); });
-  }
-
-  void WriteInput(const Field& argument, const DType& dtype, DocumentNode& table) {
-    const std::string fill =
-        ChoiceOf(argument, "FillType", "Constant Random Generator Script BinaryRaw BinaryHDF");
-    const auto value = argument.Find("FillValue");
-    DocumentNode input(DocumentNode::Kind::kTable);
-    Location where = value.value_or(argument).where();
-    const auto set_range = [&](const Value& low, const Value& high) {
-      input.Add("kind", dtype.is_float() ? "uniform" : "integers");
-      input.Add("low", low);
-      input.Add("high", high);
-    };
-    if (fill == "Generator") {
-      const Field source = argument.Require("DataSource");
-      input.Add("kind", "formula");
-      input.Add("value", source.Text());
-      where = source.where();
-    } else if (fill == "Random") {
-      const bool scaled = value && value->TextAsNumber() > 0;
-      set_range(Value(), scaled ? FillValue(*value) : Value(int64_t{1}));
-      if (const auto seed = argument.Find("RandomSeed"))
-        translation_.Note(*seed, "warptune uses its own");
-    } else if (fill == "Constant" || fill.empty()) {
-      const Value constant = value ? FillValue(*value) : Value();
-      set_range(constant, constant);
-    } else {
-      translation_.Refuse(
-          argument.Require("FillType"),
-          fmt::format("'{}' is not supported; use Constant, Random or Generator", fill));
-      return;
+    if (filled) translation_.Attempt([&] { contents_.AddInput(argument, *type.dtype, table); });
+    if (output) {
+      const int64_t elements = std::min(count, INT64_MAX / type.width) * type.width;
+      written_.push_back({argument.Text("Name"), tables.children.size(), type.dtype, elements});
     }
-    table.Add("input", std::move(input), where);
+    tables.Add("", std::move(table), argument.where());
   }
 
-  const T1Space& space_;
+  const T1Contents& contents_;
   Translation& translation_;
-  Vocabulary names_;
-  Scope fixed_;  // the parameters that have one value
+  T1Outputs outputs_;
+  std::vector<Output> written_;
 };
 
 }  // namespace
 
 std::vector<std::string> AddT1Arguments(const Field& kernel, const T1Space& space,
+                                        const fs::path& folder, T1Outputs outputs,
                                         Translation& translation) {
-  T1ArgumentWriter writer(kernel, space, translation);
+  const T1Constants constants(kernel, space, translation);
+  const T1Contents contents{constants, folder, translation};
+  T1ArgumentWriter writer(contents, outputs);
   for (size_t index = 0; const Field& argument : kernel.Items("Arguments")) {
     translation.Attempt([&] { writer.Write(argument, index++); });
   }
-  translation.manifest.Add("dtypes", std::vector{writer.output_dtype});
-  translation.manifest.Add("argument", std::move(writer.tables),
-                           kernel.Find("Arguments").value_or(kernel).where());
+  const Field arguments = kernel.Find("Arguments").value_or(kernel);
+  if (!writer.has_output()) {
+    translation.Refuse(arguments, "the kernel needs an output: a Vector that is not ReadOnly");
+  }
+  for (const Field& reference : kernel.Items("ReferenceArguments")) {
+    if (outputs == T1Outputs::kUnverified) {
+      translation.Note(reference, "is not used, since outputs are not compared");
+    } else {
+      translation.Attempt([&] { writer.WriteAnswer(reference); });
+    }
+  }
+
+  DocumentNode& manifest = translation.manifest;
+  if (outputs == T1Outputs::kUnverified) {
+    manifest.Add("reference", "none");
+  } else if (!writer.has_every_answer()) {
+    manifest.Add("reference", "default");
+  }
+  manifest.Add("dtypes", std::vector{writer.output_dtype()});
+  manifest.Add("argument", std::move(writer.tables), arguments.where());
   return std::move(writer.passed);
 }
 

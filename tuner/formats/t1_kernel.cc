@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "base/text.h"
 #include "expr/parser.h"
@@ -188,21 +189,30 @@ class T1KernelWriter {
   T1Sizes grid_, block_;
 };
 
+// KTT lists a template's arguments apart from its name.
+std::string T1Entry(const Field& kernel) {
+  std::vector<std::string> types;
+  for (const Field& type : kernel.Items("KernelTypeNames")) types.push_back(type.Text());
+  const std::string name = kernel.Require("KernelName").Text();
+  return types.empty() ? name : fmt::format("{}<{}>", name, Join(types));
+}
+
 }  // namespace
+
+std::string T1KernelName(const Field& kernel) {
+  std::string entry = T1Entry(kernel);
+  std::ranges::replace_if(entry, std::not_fn(IsWordCharacter), ' ');
+  return Join(Split(entry, " "), "_");
+}
 
 void AddT1Kernel(const Field& kernel, const T1Space& space, const std::vector<std::string>& passed,
                  const fs::path& folder, Translation& translation) {
   const Field name = kernel.Require("KernelName"), file = kernel.Require("KernelFile");
-  if (!IsIdentifier(name.Text())) {
-    translation.Refuse(name, fmt::format("'{}' is not a plain function's name; wrap a template's "
-                                         "instance or a namespace's member in one",
-                                         name.Text()));
-  }
   T1KernelWriter writer(kernel, space, translation);
   DocumentNode& table = writer.table;
-  table.Add("name", name.Text(), name.where());
+  table.Add("name", T1KernelName(kernel), name.where());
   table.Add("source", (folder / file.Text()).lexically_normal().native(), file.where());
-  table.Add("entry", name.Text(), name.where());
+  table.Add("entry", T1Entry(kernel), name.where());
   if (passed.size() < kernel.Items("Arguments").size()) {
     table.Add("arguments", passed, kernel.Require("Arguments").where());
   }
