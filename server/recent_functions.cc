@@ -21,7 +21,7 @@ void RequireKnown(std::string_view what, const Map& given, const Map& known) {
 void RecentFunctions::Remember(v1::Query query) const try {
   query.mutable_function()->clear_pruned();
   CreateDirectories(folder_);
-  ReplaceFile(folder_ / Digest(query.template_name()), query.SerializeAsString());
+  WriteFile(folder_ / Digest(query.template_name()), query.SerializeAsString());
 } catch (const Error&) {
   return;
 }

@@ -110,6 +110,25 @@ def test_a_path_needs_admin_in_every_method_that_takes_a_query(
     assert "did you mean 'double'?" in tuner.details
 
 
+def test_a_stock_client_tunes_a_function_but_only_an_admin_names_a_capture(daemon):
+    tuner, reader = daemon.with_role("tune"), daemon.with_role("read")
+    values = [{"int_value": n} for n in (1, 2)]
+    function = {"parameters": [{"name": "n", "values": values}]}
+    query = {"template_name": "mine", "device": "cpu", "function": function}
+    for job in tuner.call("Tune", query=query):
+        if job.HasField("ask"):
+            assert not any(listed.HasField("ask") for listed in reader.call("ListJobs").jobs)
+            assert tuner.status("Tell", ask=job.ask.id, times_us=[-1]) == "INVALID_ARGUMENT"
+            time_us = 1e6 / job.ask.config.values["n"].int_value
+            tuner.call("Tell", ask=job.ask.id, times_us=[time_us])
+    answer = reader.call("Lookup", query=query)
+    assert answer.candidate.config["n"].int_value == 2 and not answer.HasField("plan")
+
+    assert tuner.status("Describe", query=query) == "INVALID_ARGUMENT"
+    for asked in (query, QUERY):
+        assert tuner.status("Tune", query=asked, capture={"path": "x"}) == "PERMISSION_DENIED"
+
+
 def test_a_shared_miss_cannot_name_a_path(warptune, secrets, installed, tmp_path, monkeypatch):
     mine = write_template(tmp_path, replace={'"double"': '"mine"'}).rename(tmp_path / "mine")
     monkeypatch.chdir(tmp_path)  # where the daemon would find "mine"

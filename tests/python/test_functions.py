@@ -130,17 +130,29 @@ def test_garbage_that_a_function_leaves_alone_does_not_widen_the_tolerance(tuned
     assert fill.tune(np.full(100, 1e30, "f4")).config == {"n": 1}
 
 
-def test_outputs_that_depend_on_the_configuration_tune_unverified(tuned, clock, daemon):
-    @tuned({"parts": [1, 2, 4], "unroll": [1, 2]})
+def test_without_a_majority_the_default_decides_unless_nothing_is_verified(tuned, clock, daemon):
     def partial_sums(x, *, parts, unroll):
         clock.takes(10 - parts - unroll, parts)
         return x.reshape(parts, -1).sum(1)
 
-    x = np.arange(8.0)
-    assert len(partial_sums(x)) == 4
-    choice = partial_sums.lookup(x)
-    assert (choice.match, choice.verified, choice.evidence) == ("exact", False, "none")
+    space, x = {"parts": [1, 2, 4], "unroll": [1, 2]}, np.arange(8.0)
+    careful = tuned(space)(partial_sums)
+    with pytest.warns(UserWarning, match="keeps to the default's"):
+        assert list(careful(x)) == [28]
+    choice = careful.lookup(x)
+    assert (choice.config["unroll"], choice.verified, choice.evidence) == (2, False, "none")
+    assert len(tuned(space, verify=False)(partial_sums)(x)) == 4
     assert "(unverified)" in daemon.run("results", tuned.name).stdout
+
+
+def test_outputs_that_differ_from_run_to_run_are_not_compared(tuned, clock):
+    @tuned({"n": range(3)})
+    def stamp(*, n):
+        clock.takes(3 - n, n)
+        return len(clock.runs)
+
+    result = stamp.tune()
+    assert (result.config, result.verified, result.failures) == ({"n": 2}, False, {})
 
 
 def test_an_exception_fails_one_candidate_and_its_text_is_not_stored(tuned, clock, daemon):
@@ -264,7 +276,9 @@ def test_lookup_only_runs_nothing_else_and_records_the_miss(tuned, clock, daemon
 
 
 def test_commands_take_a_function_by_its_name(tuned, clock, daemon, tmp_path):
-    @tuned({"n": [1, 2, 3]}, constraints=["n < 3 or mode == 'big'"])
+    @tuned(
+        {"n": [1, 2, 3]}, constraints=["n < 3 or mode == 'big'"], key=lambda size, mode: locals()
+    )
     def count(size, mode, *, n):
         clock.takes(4 - n, n)
 

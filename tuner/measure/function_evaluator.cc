@@ -15,14 +15,14 @@ FunctionEvaluator::FunctionEvaluator(const Space& space, FunctionRunner& runner,
       casualties_(std::move(casualties)),
       builds_(space, ask, request) {
   const v1::Function::Standard standard = space.problem().source().function.value().standard;
-  compares_ = standard == v1::Function::REFERENCE;
-  if (standard != v1::Function::MAJORITY) return;
+  compares_ = verifies_ = standard == v1::Function::REFERENCE;
+  if (standard == v1::Function::REFERENCE || standard == v1::Function::NOTHING) return;
   const auto learn = [this](const Point& point) {
     const auto run = [&] { return Evaluation{runner_.Learn(point, builds_.Of(point).program())}; };
     return Guarded(point, run).failure;
   };
   majority_.emplace(
-      std::move(voters),
+      std::move(voters), standard == v1::Function::MAJORITY_OR_DEFAULT,
       Majority::Runs{[this](const std::vector<Point>& points) { builds_.Await(points); }, learn,
                      [this](const Point& point) {
                        return Run(internal::Run::VERIFY, point, 0, true).failure;
@@ -74,7 +74,9 @@ Evaluation FunctionEvaluator::Lap(const Point& point) {
 
 Evaluation FunctionEvaluator::Judge(Mode mode, const Point& point, double best_us) {
   if (majority_) {
-    compares_ = majority_->Settle();
+    const Majority::Verdict verdict = majority_->Settle();
+    compares_ = verdict != Majority::Verdict::kNone;
+    verifies_ = verdict == Majority::Verdict::kMajority;
     if (const v1::Failure* failure = majority_->FailureOf(point)) return {*failure};
   }
   Evaluation result = Run(mode, point, best_us, compares_);

@@ -38,7 +38,7 @@ class FunctionEvaluator final : public Evaluator {
   bool emulated() const override { return space_.problem().device().emulated(); }
 
   // Whether outputs are being compared with ones that are known to be right.
-  bool compares() const { return compares_; }
+  bool verifies() const { return verifies_; }
 
  private:
   using Mode = FunctionRunner::Mode;
@@ -54,7 +54,7 @@ class FunctionEvaluator final : public Evaluator {
   CallerBuilds builds_;
   std::optional<Majority> majority_;
   std::list<Point> queue_;
-  bool compares_;
+  bool compares_, verifies_;
   std::set<Point> passed_;  // against the outputs that are now held to be right
 };
 

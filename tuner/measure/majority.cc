@@ -19,9 +19,9 @@ bool IsDissent(const v1::Failure& failure) {
          failure.kind() == v1::Failure::INCOMPLETE_OUTPUT;
 }
 
-bool Majority::Settle() {
+Majority::Verdict Majority::Settle() {
   if (polls_ == 0) Poll();
-  return found_;
+  return verdict_;
 }
 
 bool Majority::Doubt() {
@@ -47,9 +47,16 @@ void Majority::Poll() {
   const bool contested = polls_ == 1 || second > 1 || votes < kPollSizes[0];
   if (!clear && contested && wanted < voters_.size()) return Poll();
 
-  // Broken configurations seldom agree with each other. Where several groups do and none has a
-  // majority, the outputs are taken to depend on the configuration.
-  found_ = first > 1 && (2 * first > votes || second == 1) && Learn(groups[0].front());
+  // Broken configurations seldom agree with each other, so a lone pair outvotes them all.
+  if (first > 1 && (2 * first > votes || second == 1) && Learn(groups[0].front())) {
+    verdict_ = Verdict::kMajority;
+    return;
+  }
+  const auto voter =
+      std::ranges::find_if(voters_, [&](const Point& each) { return !FailureOf(each); });
+  const bool steady =
+      first_breaks_ties_ && voter != voters_.end() && Learn(*voter) && !runs_.check(*voter);
+  verdict_ = steady ? Verdict::kFirstVoters : Verdict::kNone;
 }
 
 // The largest first.

@@ -27,11 +27,19 @@ class Majority {
     std::function<std::optional<v1::Failure>(const Point&)> learn, check;
   };
 
-  Majority(std::vector<Point> voters, Runs runs)
-      : voters_(std::move(voters)), runs_(std::move(runs)) {}
+  // What the outputs that were learnt last are.
+  enum class Verdict {
+    kMajority,
+    kFirstVoters,  // There is no majority, but that voter at least agrees with itself.
+    kNone,
+  };
 
-  // Polls, unless it has. Returns whether the outputs learnt last are now known to be right.
-  bool Settle();
+  // The second verdict is given only if `first_breaks_ties`.
+  Majority(std::vector<Point> voters, bool first_breaks_ties, Runs runs)
+      : voters_(std::move(voters)), first_breaks_ties_(first_breaks_ties), runs_(std::move(runs)) {}
+
+  // Polls, unless it has.
+  Verdict Settle();
 
   // Some point has disagreed with them. Returns whether that has led to a wider poll.
   bool Doubt();
@@ -47,11 +55,12 @@ class Majority {
   bool Learn(const Point& point);
 
   std::vector<Point> voters_;
+  bool first_breaks_ties_;
   Runs runs_;
   std::map<Point, v1::Failure> failures_;
   std::optional<Point> learnt_;
   size_t polls_ = 0;
-  bool found_ = false;
+  Verdict verdict_ = Verdict::kNone;
 };
 
 }  // namespace warptune

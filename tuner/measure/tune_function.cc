@@ -87,7 +87,7 @@ v1::Race TuneFunction(const Space& space, Strategy& strategy, v1::TuneRequest re
   const auto record = [&](v1::Fact fact) {
     if (fact.has_race()) {
       v1::Race& race = *fact.mutable_race();
-      race.set_unverified(!evaluator.compares());
+      race.set_unverified(!evaluator.verifies());
       // Whatever limits a function's caller sets are its usual ones.
       race.mutable_search()->set_stage(std::max(race.search().stage(), v1::SearchExtent::USUAL));
       new_race = race;

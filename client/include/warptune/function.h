@@ -20,8 +20,8 @@ struct Function {
     std::vector<Config::mapped_type> values;  // the first is the default
   };
 
-  // What tells the right outputs: that most configurations give them, a reference that the
-  // application has, or nothing.
+  // What tells the right outputs: that most configurations give them (or else the default), a
+  // reference that the application has, or nothing.
   enum class Standard { kMajority, kReference, kNothing };
 
   std::string version;  // any text that changes whenever its times or its outputs may

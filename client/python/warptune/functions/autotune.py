@@ -6,6 +6,7 @@ import functools
 import inspect
 import numbers
 import sys
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar, cast
@@ -77,7 +78,9 @@ def autotune(
         raise InvalidInput("autotune needs a space, as in @autotune(space={'block': [16, 32]})")
     search = Search(budget, time_s, timeout_s, strategy, seed, retune)
     search.limits()
-    standard = "NOTHING" if not verify else "MAJORITY" if reference is None else "REFERENCE"
+    standard = (
+        "NOTHING" if not verify else "MAJORITY_OR_DEFAULT" if reference is None else "REFERENCE"
+    )
     tolerance = Tolerance(rtol, atol)
     if not all(one is None or one >= 0 for one in tolerance):
         raise InvalidInput("rtol and atol cannot be negative")
@@ -123,7 +126,7 @@ def _size_or_setting(value: Any) -> Any:
     """What the default key takes from an argument that has no shape."""
     if isinstance(value, list | tuple | bytes | bytearray):
         return (len(value),)
-    return value if isinstance(value, int | str | numbers.Integral) else None
+    return value if isinstance(value, int | numbers.Integral) else None
 
 
 def _wrap(tuner: _Tuner) -> Callable[..., Any]:
@@ -256,10 +259,17 @@ class _Tuner:
             self.tolerance,
         )
         try:
-            return problem.tune(self.search, runner, only_if_needed=only_if_needed)
+            tuned = problem.tune(self.search, runner, only_if_needed=only_if_needed)
         except Error as error:
             if runner.first_error is None or type(error) is not Error:
                 raise
             if runner.any_returned:
                 raise error from runner.first_error
-        raise runner.first_error  # Every candidate raises, so the fault is the call's.
+            raise runner.first_error from None  # Every candidate raises: the fault is the call's.
+        if not tuned.verified and "wrong_result" in tuned.failures:
+            warnings.warn(
+                f"no outputs of {self.name} have a majority, so it keeps to the default's; give "
+                "reference=, or verify=False if they may depend on the configuration",
+                stacklevel=4,
+            )
+        return tuned
