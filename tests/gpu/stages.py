@@ -8,7 +8,8 @@ from stage_gemm import gemm, gemm_fused, gemm_speed, main_job
 from stage_python import python
 from stage_rows import moves_speed, norms_speed, rows
 from stage_spine import spine
+from stage_triton import triton
 
 # A call may be the only one, so what matters most comes first.
-STAGES = [spine, gemm, main_job, gemm_speed, attention, attention_speed]
+STAGES = [spine, gemm, main_job, triton, gemm_speed, attention, attention_speed]
 STAGES += [client, python, rows, gemm_fused, ceilings, emulator, norms_speed, moves_speed]

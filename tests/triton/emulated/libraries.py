@@ -3,6 +3,7 @@
 No size is a multiple of a block's, and the sequences span two chunks.
 """
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -13,16 +14,12 @@ from triton.runtime.autotuner import Autotuner
 
 import warptune
 
+assert warptune.triton.emulated_architecture(), "run it through python -m warptune.triton --emulate"
+pytestmark = pytest.mark.filterwarnings("error:warptune")  # No kernel is left to Triton's tuner.
 
-def choose_the_tuner():
-    """Triton's own, cut to the first configuration that a kernel's pruning leaves."""
+if not os.environ.get("WARPTUNE_LONG"):  # Compiling takes most of the time, so two have to do.
     prune = Autotuner.prune_configs
-    Autotuner.prune_configs = lambda tuner, keywords: prune(tuner, keywords)[:1]
-    Autotuner._bench = lambda *_, **__: [0.0]
-
-
-warptune.triton.emulate("sm_90a")
-choose_the_tuner()
+    Autotuner.prune_configs = lambda tuner, keywords: prune(tuner, keywords)[:2]
 
 # They ask about the GPU as they are imported.
 from fla import modules as fla_modules  # noqa: E402
