@@ -18,8 +18,8 @@ struct FunctionLimits {
   double time_s;
   double fewest_builds, builds_per_root;
 };
-constexpr FunctionLimits kColdLimits = {10, 20, 2}, kWarmLimits = {3, 8, 0.8};
-constexpr double kLargestCountedSpace = 1e4;
+constexpr FunctionLimits kColdLimits = {10, 20, 2.5}, kWarmLimits = {3, 12, 1.6};
+constexpr double kLargestCountedSpace = 2500;
 constexpr double kLongestSearchWithBuildsS = 120;
 
 constexpr size_t kVoterSample = 2000;
