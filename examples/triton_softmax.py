@@ -9,7 +9,7 @@ import torch
 import triton
 import triton.language as tl
 
-import warptune
+import warptune.triton
 
 
 def reference(x: torch.Tensor, M: int, N: int) -> None:
@@ -22,7 +22,7 @@ def reference(x: torch.Tensor, M: int, N: int) -> None:
     key=["M", "N"],
     reference=reference,
 )
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def softmax(x, M, N, BLOCK: tl.constexpr):  # type: ignore[no-untyped-def]
     column = tl.arange(0, BLOCK)
     row = x + tl.program_id(0) * N + column

@@ -14,9 +14,9 @@ import torch
 import triton
 import triton.language as tl
 
-import warptune
+import warptune.triton
 
-TILES = [*itertools.product((32, 64, 128), repeat=2), (128, 256)]
+TILES = [(128, 256), *itertools.product((128, 64, 32), repeat=2)]
 WARPS_AND_STAGES = [(4, 2), (4, 3), (4, 4), (8, 3), (8, 4)]
 CONFIGS = [
     triton.Config({"BLOCK_M": m, "BLOCK_N": n, "BLOCK_K": k}, num_warps=warps, num_stages=stages)
@@ -26,7 +26,7 @@ ON_A_GPU = [(m, 4096, 4096) for m in (16, 32, 64, 128, 256, 512, 1024, 2048, 409
 ON_THE_EMULATOR = [(m, 64, 128) for m in range(16, 161, 16)]
 
 
-@triton.jit
+@triton.jit  # type: ignore[untyped-decorator]
 def matmul(  # type: ignore[no-untyped-def]
     a, b, c, M, N, K, stride_am, stride_ak, stride_bk, stride_bn, stride_cm, stride_cn,
     BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr, BLOCK_K: tl.constexpr,

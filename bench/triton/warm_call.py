@@ -17,7 +17,7 @@ import timeit
 import triton
 from tuned_matmul import CONFIGS, grid, matmul, operands
 
-import warptune
+import warptune.triton
 
 CALLS, ROUNDS = 200, 301
 

@@ -3,7 +3,9 @@
 import ctypes
 import os
 import shutil
+import threading
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import kernels
@@ -16,6 +18,7 @@ from triton.runtime.autotuner import Autotuner
 
 import warptune
 from warptune.triton import autotune
+from warptune.triton._kernel import Kernel
 from warptune.triton._launcher import Launcher
 
 warptune.triton.emulate("sm_90a")
@@ -220,7 +223,7 @@ def test_a_new_key_starts_warm_and_an_added_configuration_gets_its_trial(tuned, 
     kernel[grid](x, y, 1024)
     assert new_trials() == 20
     kernel[grid](x, y, 2048)
-    assert new_trials() == 8
+    assert new_trials() == 12
 
     added = blocks(32, 512)
     edited = tuned(configs[:9] + added + configs[9:])
@@ -510,8 +513,7 @@ def test_on_an_exclusive_gpu_candidates_run_in_the_process(tuned, launches, tmp_
         program.stop_processes()
 
 
-def test_core_without_a_daemon_tritons_tuner_takes_over(tuned, tmp_path, monkeypatch):
-    monkeypatch.setattr("warptune.triton._tuner._Tuning.unreachable_since", None)
+def test_core_without_a_daemon_tritons_tuner_takes_over(tuned, tmp_path):
     warptune.configure(address=f"unix:{tmp_path}/absent")
     listed = tuned(blocks(512, 64))
     spanned = tuned(space={"BLOCK": [128, 32], "num_warps": [1]}, constraints=["BLOCK < n"])
@@ -530,7 +532,7 @@ def test_core_without_a_daemon_tritons_tuner_takes_over(tuned, tmp_path, monkeyp
 
 def test_core_a_release_that_does_not_fit_is_left_to_its_own_tuner(tuned, monkeypatch, new_trials):
     """This Triton's tuner never reads the attribute, which could be renamed."""
-    kernel = tuned(blocks(32, 64), restore_value=["total"])
+    kernel = tuned(blocks(32, 64))
     del kernel.user_defined_pre_hook
     with pytest.raises(AttributeError):
         assert_adds_once(kernel)
@@ -539,6 +541,48 @@ def test_core_a_release_that_does_not_fit_is_left_to_its_own_tuner(tuned, monkey
         assert_adds_once(kernel)
     assert_adds_once(kernel, 50)
     assert len(kernel.cache) == 2 and new_trials() == 0
+
+
+def test_without_room_for_copies_the_tensors_still_change_once(tuned, monkeypatch):
+    def copy(_):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("warptune.functions.spans.Span.copy", copy)
+    kernel = tuned(blocks(512, 64), post_hook=lambda *_, **__: None)
+    with pytest.warns(RuntimeWarning, match="no room for copies"):
+        assert_adds_once(kernel)
+    assert kernel.best_config.kwargs == {"BLOCK": 64}
+
+
+def test_ctrl_c_ends_a_search_and_blames_nothing(tuned):
+    def interrupted_grid(meta):
+        if meta["BLOCK"] == 64:
+            raise KeyboardInterrupt
+        return grid(meta)
+
+    kernel, total = tuned(blocks(32, 64)), torch.ones(N)
+    with pytest.raises(KeyboardInterrupt):
+        kernel[interrupted_grid](total, total, N)
+    assert total.eq(1).all()
+    assert kernel.tune(total, total, N, grid=grid).failures == {}
+
+
+def test_threads_that_meet_a_problem_at_once_share_a_search(tuned, new_trials):
+    kernel = tuned(blocks(32, 64, 128))
+    with ThreadPoolExecutor(3) as threads:
+        list(threads.map(assert_adds_once, [kernel] * 3))
+    assert new_trials() == 3
+
+
+def test_core_configurations_compile_side_by_side(tuned, monkeypatch):
+    """Neither build can go on until the other has begun."""
+    together, compile = threading.Barrier(2, timeout=60), Kernel.compile
+    monkeypatch.setattr(Kernel, "compile", lambda *a: (together.wait(), compile(*a))[1])
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1})
+    filters = list(warnings.filters)
+    kernel = tuned(blocks(32, 64, num_stages=1))
+    assert kernel.tune(torch.ones(N), torch.ones(N), N, grid=grid).failures == {}
+    assert warnings.filters == filters
 
 
 def test_core_patch_takes_over_kernels_and_subclasses(new_trials, monkeypatch):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Mapping
+import gc
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import torch
@@ -41,6 +42,19 @@ def tensors_in(argument: Any) -> list[torch.Tensor]:
 
     map_tensors(argument, note)
     return found
+
+
+def live_storages(device: torch.device) -> Iterator[tuple[torch.UntypedStorage, torch.dtype]]:
+    """Those of all the tensors on that device that Python holds."""
+    for tensor in gc.get_objects():
+        if not issubclass(type(tensor), torch.Tensor):
+            continue
+        try:
+            storage = tensor.untyped_storage()
+            if storage.device == device and storage.data_ptr() != 0:
+                yield storage, tensor.dtype
+        except RuntimeError:
+            continue  # A sparse tensor or a wrapper, which has no memory of its own.
 
 
 def tensors_by_name(arguments: Mapping[str, Any]) -> Tensors:

@@ -11,18 +11,14 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 import triton
-from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime.autotuner import Autotuner, Config
-from triton.runtime.errors import OutOfResources, PTXASError
 
 from warptune._types import KernelError, KernelHang
 from warptune.functions.comparison import Outputs, Tolerance
 from warptune.triton._arguments import ArgumentCopies, tensors_in
 from warptune.triton._check_report import CheckedCall, Fault
 from warptune.triton._host_memory import IndirectWrites
-
-# Triton's own tuner passes over these, so libraries list configurations that raise them.
-_DOES_NOT_FIT = (OutOfResources, CompileTimeAssertionFailure, PTXASError)
+from warptune.triton._kernel import DOES_NOT_FIT, Call
 
 
 def check_autotuners(tolerance: Tolerance, report: Callable[[CheckedCall], None]) -> None:
@@ -36,33 +32,15 @@ def check_autotuners(tolerance: Tolerance, report: Callable[[CheckedCall], None]
     Autotuner.__new__ = staticmethod(new)
 
 
-class _Call:
-    """One call of an autotuned kernel. `named` has all its arguments, and the grid."""
-
-    def __init__(self, tuner: Autotuner, positional: tuple[Any, ...], keywords: Any) -> None:
-        self.tuner = tuner
-        self._positional = dict(zip(tuner.arg_names, positional, strict=False))
-        self._keywords = keywords
-        self.named = {**self._positional, **keywords}
-
+class _Call(Call):
     def configs(self) -> list[Config]:
-        if len(self.tuner.configs) == 1:
-            return list(self.tuner.configs)
-        pruner = copy.copy(self.tuner)
-        pruner.nargs = self._positional
-        return list(pruner.prune_configs(self._keywords))
+        return list(self.tuner.configs) if len(self.tuner.configs) == 1 else self.pruned_configs()
 
     def run(self, config: Config, named: dict[str, Any]) -> Any:
         """Through the tuner's own `run`, which has nothing to tune if there is one choice."""
         single = copy.copy(self.tuner)
         single.configs, single.cache = [config], {}
-        keywords = {name: named[name] for name in self._keywords}
-        return type(single).run(single, *(named[name] for name in self._positional), **keywords)
-
-    def tuning_key(self) -> Hashable:
-        """What Triton would tune once for."""
-        dtypes = [value.dtype for value in self.named.values() if hasattr(value, "dtype")]
-        return *(repr(self.named.get(name)) for name in self.tuner.keys), *map(str, dtypes)
+        return self.pass_to(functools.partial(type(single).run, single), named)
 
     def describe(self) -> str:
         """The tensors' shapes, and all else but the numbers that are neither keys nor constants."""
@@ -101,7 +79,7 @@ class _Checker:
         if (description := call.describe()) not in self._sound:
             self._sound[description] = self._check(call, description)
         tuner.best_config = config = self._sound[description]
-        if len(tuner.configs) > 1 and (key := call.tuning_key()) not in self._tuning_keys:
+        if len(tuner.configs) > 1 and (key := call.triton_key()) not in self._tuning_keys:
             self._tuning_keys.add(key)  # Triton does this after it has tuned, and only then.
             tuner.pre_hook({**call.named, **config.all_kwargs()}, reset_only=True)
         return call.run(config, call.named)
@@ -114,7 +92,7 @@ class _Checker:
         for config in configs:
             try:
                 outputs = _try(call, config, copies)
-            except _DOES_NOT_FIT:
+            except DOES_NOT_FIT:
                 unfit += 1
                 continue
             except Exception as error:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import warnings
 
+from warptune._types import Error
+
 _OLDEST, _NEWEST = (3, 3), (3, 9)
 
 _reported: set[str] = set()
 
 
-class Unsupported(Exception):
+class Unsupported(Error):
     """Only Triton's own tuner can tune this call. The text says why."""
 
 

@@ -9,16 +9,16 @@ if it lies in the storage of any live tensor.
 from __future__ import annotations
 
 import ctypes
-import gc
 import itertools
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from contextvars import ContextVar
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import torch
 from torch import UntypedStorage
 
+from warptune.triton._arguments import live_storages
 from warptune.triton._emulator import Range
 
 # Each storage has a slot of device addresses for as long as it lives, and starts in its middle.
@@ -27,6 +27,7 @@ _SLOT_BYTES = 1 << 37
 _SLOTS = 1 << 24
 # PyTorch aligns a storage to this on a CPU, and more strictly on a GPU.
 _HOST_ALIGNMENT = 64
+_CPU = torch.device("cpu")
 
 
 class AddressSpace:
@@ -49,7 +50,7 @@ class AddressSpace:
                 storage = self._storages.get((address - _FIRST_SLOT_ADDRESS) // _SLOT_BYTES)
                 return None if storage is None else (storage, self.device_address(storage))
             if (storage := self._holder(address)) is None:
-                for live, _ in _live_storages():
+                for live, _ in live_storages(_CPU):
                     self._slot(live)
                 storage = self._holder(address)
             return None if storage is None else (storage, storage.data_ptr())
@@ -113,7 +114,7 @@ class IndirectWrites:
     def tensors(self) -> dict[int, torch.Tensor]:
         """Each storage that has changed, as a flat tensor, by its address."""
         changed = [each for each, saved in self.saved.items() if bytes(_view(each)) != saved]
-        dtypes = dict(_live_storages()) if changed else {}
+        dtypes = dict(live_storages(_CPU)) if changed else {}
         return {
             each.data_ptr(): torch.empty(0, dtype=dtypes.get(each, torch.uint8)).set_(each)
             for each in changed
@@ -121,18 +122,6 @@ class IndirectWrites:
 
 
 _watcher: ContextVar[IndirectWrites | None] = ContextVar("watcher", default=None)
-
-
-def _live_storages() -> Iterator[tuple[UntypedStorage, torch.dtype]]:
-    for tensor in gc.get_objects():
-        if not issubclass(type(tensor), torch.Tensor):
-            continue
-        try:
-            storage = tensor.untyped_storage()
-            if storage.device.type == "cpu" and storage.data_ptr() != 0:
-                yield storage, tensor.dtype
-        except RuntimeError:
-            continue  # A sparse tensor or a wrapper, which has no memory of its own.
 
 
 def _restore(contents: dict[UntypedStorage, bytes]) -> None:

@@ -57,14 +57,14 @@ class KernelRunner(Runner):
         """Makes the copies now, so that no candidate is blamed for a lack of memory."""
         _ = self._copies
 
-    def fresh(self) -> Named:
+    def _fresh(self) -> Named:
         return self._named(self._copies.fresh(quickly=True))
 
     def prepared(self, config: Config) -> Named:
         """Arguments to compile for. A configuration's hook may shape a descriptor among them."""
         if config.pre_hook is None:
             return self._call.named
-        named = self.fresh()
+        named = self._fresh()
         config.pre_hook({**named, **config.all_kwargs()})
         return named
 
@@ -110,7 +110,7 @@ class KernelRunner(Runner):
         driver = triton.runtime.driver.active
         device = driver.get_device_interface()
         start, end = device.Event(enable_timing=True), device.Event(enable_timing=True)
-        with self._launcher(self.fresh(), config) as launch:
+        with self._launcher(self._fresh(), config) as launch:
             # The device is busy with the flushes while the host queues the launch behind them.
             for _ in range(2):
                 driver.clear_cache(self._flush_buffer)
@@ -124,7 +124,7 @@ class KernelRunner(Runner):
     def _own_time(self, identity: tuple[Any, ...], config: Config) -> float:
         """Such a timer takes all the samples that it wants, so it is asked only once."""
         if identity not in self._own_times:
-            named = self.fresh()
+            named = self._fresh()
             tuner = copy.copy(self._call.tuner)
             tuner.nargs = named
             times_ms = self._call.pass_to(tuner._bench, named, config=config)

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import bisect
-import gc
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from warptune.triton._arguments import Tensors, with_tensors
+from warptune.triton._arguments import Tensors, live_storages, with_tensors
 from warptune.triton._fallback import Unsupported
 from warptune.triton._kernel import Call, Named
 
@@ -23,19 +21,6 @@ def reads_addresses(compiled: Any) -> bool:
     if "reinterpret_tensor_descriptor" in code:
         raise Unsupported("it takes a tensor descriptor that is already encoded")
     return "tt.int_to_ptr" in code
-
-
-def live_tensors(device: torch.device) -> Iterator[tuple[torch.Tensor, torch.UntypedStorage]]:
-    """All on that device that Python holds, with their storage."""
-    for tensor in gc.get_objects():
-        if not issubclass(type(tensor), torch.Tensor):
-            continue
-        try:
-            storage = tensor.untyped_storage()
-            if storage.device == device and storage.data_ptr() != 0:
-                yield tensor, storage
-        except (RuntimeError, NotImplementedError):
-            continue  # A sparse tensor or a wrapper, which has no memory of its own.
 
 
 class Reach:
@@ -65,7 +50,7 @@ class Reach:
         }
 
     def _follow(self, device: torch.device) -> None:
-        live = {storage.data_ptr(): (one.dtype, storage) for one, storage in live_tensors(device)}
+        live = {storage.data_ptr(): (dtype, storage) for storage, dtype in live_storages(device)}
         starts = sorted(live)
         pointees, indices = self.tensors[_POINTEES], dict[int, int]()
 

@@ -15,7 +15,7 @@ from warptune._capture import Capture
 from warptune._client import parse_device
 from warptune._messages import Message
 from warptune._tuning import Search
-from warptune._types import Choice, Error, InvalidInput, Tuned
+from warptune._types import Choice, Error, InvalidInput, KernelError, Tuned
 from warptune.functions.problem import Problem, name_of
 from warptune.functions.spans import memory_of
 from warptune.functions.version import version_of
@@ -35,7 +35,7 @@ _EMULATED_TIMEOUT_S = 60
 _MOST_ADDED = 20  # A list with more new configurations is searched like any other.
 
 
-class NoneValid(Error):
+class NoneValid(KernelError):
     """Every configuration that the search tried has failed."""
 
 
@@ -98,21 +98,12 @@ class KernelProblem:
         earlier.update()
         return tuned
 
-    def on_copies(self) -> Named:
-        """The call's arguments, with copies in the place of all that the kernel can reach."""
-        self._require_copyable()
-        kernel, call = self._kernel, self._call
-        with contextlib.suppress(Exception):  # Whoever runs it will meet that again.
-            compiled = kernel.compile(kernel.bind(call.named, self.configs.legal[0]))
-            kernel.reads_addresses = reads_addresses(compiled)
-        return self._runner().fresh()
-
     def _configs(self) -> Configs:
         call, options = self._call, self._options
         if options.space is not None:
             sample = call.tuner.configs
-            with contextlib.suppress(triton.TritonError):  # Only the sample may be empty.
-                sample = call.pruned_configs()
+            with contextlib.suppress(triton.TritonError):  # The space may have what it lacks.
+                sample = call.pruned_configs() or sample
             configs: Configs = SpannedConfigs(options.space, options.constraints, sample)
         elif legal := call.pruned_configs():
             configs = ListedConfigs(call.tuner.configs, legal)
@@ -161,16 +152,16 @@ class KernelProblem:
                 with builds:
                     return problem.tune(search, respond, **request)
             except Error as error:
-                if "configurations tried is valid" not in str(error):
+                if not str(error).startswith("none of the "):
                     raise
                 if builds.any_built or builds.first_error is None:
-                    raise NoneValid(f"{problem.name}: {error}") from None
+                    raise NoneValid(str(error)) from None
             raise builds.first_error  # Nothing compiles, so no configuration is at fault.
 
         if self._can_capture():
             try:
                 return self._in_worker(run)
-            except (InvalidInput, NoneValid):
+            except (InvalidInput, NoneValid, Unsupported):
                 raise
             except (CannotCapture, Error):  # The worker may lack the GPU, memory, or the file.
                 pass
@@ -206,10 +197,16 @@ class KernelProblem:
             tolerance = call.tolerance(kernel, options.tolerance)
             captured = CapturedCall(kernel, call, capture, options.reference, tolerance)
             builds = Builds(kernel, self.configs, lambda c: kernel.bind(call.named, c), describe)
-            return run(builds, respond, capture=capture.message())
+            try:
+                return run(builds, respond, capture=capture.message())
+            except NoneValid as error:
+                raise NoneValid(capture.reveal(str(error))) from None
 
     def _in_process(self, run: Callable[..., Tuned]) -> Tuned:
-        kernel, runner = self._kernel, self._runner()
+        kernel, call, options = self._kernel, self._call, self._options
+        reach = Reach(call, follow=kernel.reads_addresses)
+        tolerance = call.tolerance(kernel, options.tolerance)
+        runner = KernelRunner(call, self.configs, reach, options.reference, tolerance)
 
         def describe(compiled: Any, _: Named) -> Message:
             self._inspect(compiled)
@@ -233,12 +230,6 @@ class KernelProblem:
             if runner.any_returned or runner.first_error is None:
                 raise
         raise runner.first_error
-
-    def _runner(self) -> KernelRunner:
-        kernel, call, options = self._kernel, self._call, self._options
-        reach = Reach(call, follow=kernel.reads_addresses)
-        tolerance = call.tolerance(kernel, options.tolerance)
-        return KernelRunner(call, self.configs, reach, options.reference, tolerance)
 
     def _inspect(self, compiled: Any) -> None:
         """Each build is inspected before it can run."""

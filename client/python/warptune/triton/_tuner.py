@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import dataclasses
 import os
 import time
@@ -15,9 +14,10 @@ from torch.compiler import is_dynamo_compiling
 from triton.runtime.autotuner import Autotuner, Config
 
 from warptune._client import answers_of, is_lookup_only
-from warptune._types import Choice, InvalidInput, Tuned, Unavailable
+from warptune._types import Choice, Error, InvalidInput, Tuned, Unavailable
 from warptune.functions import turns
 from warptune.functions.frameworks import eagerly, is_recording
+from warptune.triton import _tritons_tuner
 from warptune.triton._fallback import Unsupported, is_misfit, report
 from warptune.triton._kernel import DOES_NOT_FIT, Call, Kernel
 from warptune.triton._options import Options
@@ -26,8 +26,7 @@ from warptune.triton._specialization import make_identifier
 
 _KEPT_ANSWERS = 65536
 _RETRY_DAEMON_S = 300
-
-_tritons_run = Autotuner.run
+_STAND_INS = object()  # marks the answers for calls that could not tune
 
 
 def run(tuner: Autotuner, /, *args: Any, **kwargs: Any) -> Any:
@@ -90,23 +89,39 @@ def _tuning_of(tuner: Autotuner) -> _Tuning:
 
 
 def _run_unknown(tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if len(tuner.configs) == 1 or vars(tuner).get("_warptune_is_unfit"):
-        return _tritons_run(tuner, *args, **kwargs)
+    if len(tuner.configs) == 1 or os.environ.get("TRITON_INTERPRET") == "1":
+        return _tritons_tuner.run(tuner, *args, **kwargs)
+    call = Call(tuner, args, kwargs)
+    if (decision := _decide(call)) is not None:
+        return _tuning_of(tuner).launch(call, decision)
+    if tuner._warptune_options.is_patched:
+        return _tritons_tuner.run(tuner, *args, **kwargs)
+    return _tritons_tuner.run_and_spare_tensors(call)
+
+
+def _decide(call: Call) -> _Decision | None:
+    """None leaves the call to Triton's tuner, and the user has been told why."""
+    tuner = call.tuner
+    if vars(tuner).get("_warptune_is_unfit"):
+        return None
+    takes_over = f"Triton's own tuner takes over {tuner.base_fn.__name__}, since"
     try:
-        tuning, call = _tuning_of(tuner), Call(tuner, args, kwargs)
-        decision = tuning.decide(call)
-    except (Unsupported, torch.OutOfMemoryError) as error:
-        if os.environ.get("TRITON_INTERPRET") != "1":
-            why = error if isinstance(error, Unsupported) else "there is no memory for copies"
-            report(f"Triton's own tuner takes over {tuner.base_fn.__name__}, since {why}")
+        return _tuning_of(tuner).decide(call)
+    except Unsupported as error:
+        report(f"{takes_over} {error}")
         tuner._warptune_is_unfit = "_warptune" not in vars(tuner)
+    except torch.OutOfMemoryError:
+        report(f"{takes_over} the device has no room for copies of its tensors")
+    except NoneValid as error:
+        # A library's kernel may get by on a GPU although it strays, or be slow for a reason.
+        if not tuner._warptune_options.is_patched:
+            raise
+        report(f"{takes_over} {error}", topic=takes_over)
     except Exception as error:
-        if isinstance(error, InvalidInput) or not is_misfit(error):
+        if isinstance(error, Error) or not is_misfit(error):
             raise
         tuner._warptune_is_unfit = True
-    else:
-        return tuning.launch(call, decision)
-    return _tritons_run(tuner, *args, **kwargs)
+    return None
 
 
 class _Decision(NamedTuple):
@@ -118,8 +133,6 @@ class _Decision(NamedTuple):
 class _Tuning:
     """What this process knows of one autotuned kernel."""
 
-    unreachable_since: float | None = None  # of the daemon, which all kernels share
-
     def __init__(self, tuner: Autotuner) -> None:
         self.answers = answers_of(self)
         self._kernel = Kernel(tuner)
@@ -130,28 +143,36 @@ class _Tuning:
     def problem(self, call: Call) -> KernelProblem:
         return KernelProblem(self._kernel, call, self._options)
 
-    def decide(self, call: Call) -> _Decision:
-        key, cache = call.triton_key(), call.tuner.cache
+    def decide(self, call: Call) -> _Decision | None:
+        """None if the call has to be tuned, and there is no daemon."""
+        key, cache, identity = call.triton_key(), call.tuner.cache, self._identity(call)
         is_new = key not in cache
         # A library may have put its own choice there, or Triton's tuner has.
         if not is_new and cache[key] is not self._ours.get(key):
             return _Decision([cache[key]], lasts=True)
-        known = self.answers.get(self._identity(call))
+        known = self.answers.get(identity)
         if known is not None and not is_new and known[3] is cache[key]:
             return _Decision([known[0]], lasts=True)
+        stand_ins = self.answers.get((_STAND_INS, identity))
+        if stand_ins is not None and not self._may_tune(call, stand_ins[0]):
+            return _Decision(stand_ins, lasts=False)
 
         problem = self.problem(call)
-        if not self._may_tune(call, problem):
-            return _Decision(self._best_known(problem), lasts=False)
+        legal = problem.configs.legal
+        if len(legal) == 1 and self._options.space is None:
+            return _Decision(legal, lasts=True, is_new=is_new and self._may_tune(call, legal[0]))
+        if not self._may_tune(call, legal[0]):
+            stand_ins = self.answers[_STAND_INS, identity] = self._best_known(problem)
+            return _Decision(stand_ins, lasts=False)
         if is_lookup_only():
             return _Decision(self._best_known(problem), lasts=True, is_new=is_new)
         with turns.take() as taken:
             if taken:
-                return _Decision([self._tune(call, problem)], lasts=True, is_new=is_new)
-        stand_ins, identity = turns.stand_ins(), (self, self._identity(call))
-        if identity not in stand_ins:
-            stand_ins[identity] = self._best_known(problem, counted=False)
-        return _Decision(stand_ins[identity], lasts=False)
+                config = self._tune(call, problem)
+                return config and _Decision([config], lasts=True, is_new=is_new)
+        if (stand_ins := turns.stand_ins().get((self, identity))) is None:
+            stand_ins = turns.stand_ins()[self, identity] = self._best_known(problem, counted=False)
+        return _Decision(stand_ins, lasts=False)
 
     def launch(self, call: Call, decision: _Decision) -> Any:
         tuner = call.tuner
@@ -183,12 +204,12 @@ class _Tuning:
             return repr(identity)
         return identity  # type: ignore[no-any-return]
 
-    def _may_tune(self, call: Call, problem: KernelProblem) -> bool:
+    def _may_tune(self, call: Call, config: Config) -> bool:
         if call.named.get("warmup") or is_recording([t for s in call.tensors.values() for t in s]):
             return False
         if triton.runtime.driver.active.get_device_interface().is_current_stream_capturing():
             return False
-        return not any(call.is_empty(self._kernel, one) for one in problem.configs.legal[:1])
+        return not call.is_empty(self._kernel, config)
 
     def _best_known(self, problem: KernelProblem, *, counted: bool = True) -> list[Config]:
         """One that is lent may not fit, so the others follow it."""
@@ -196,19 +217,10 @@ class _Tuning:
         best = [] if choice is None else [problem.configs.config(choice.config)]
         return best + [one for one in problem.configs.legal if not any(one is b for b in best)]
 
-    def _tune(self, call: Call, problem: KernelProblem) -> Config:
+    def _tune(self, call: Call, problem: KernelProblem) -> Config | None:
         tuner, start = call.tuner, time.monotonic()
-        try:
-            tuned = _ask_daemon(lambda: problem.tune(only_if_needed=True))
-        except NoneValid as error:
-            if not self._options.is_patched:
-                raise
-            raise Unsupported(str(error)) from None
-        if tuned is None:
-            # On copies, since the kernel need not say which arguments it changes in place.
-            twin = copy.copy(tuner)
-            call.pass_to(lambda *a, **k: _tritons_run(twin, *a, **k), problem.on_copies())
-            return twin.best_config
+        if (tuned := _ask_daemon(lambda: problem.tune(only_if_needed=True))) is None:
+            return None
         config = problem.configs.config(tuned.config)
         tuner.bench_time = time.monotonic() - start
         tuner.configs_timings = {config: [tuned.time_us * 1e-3] * 3}
@@ -223,14 +235,14 @@ class _Tuning:
 
 def _ask_daemon(ask: Callable[[], Any]) -> Any:
     """None if it cannot be reached. Each attempt may take seconds, so they are spaced out."""
-    since = _Tuning.unreachable_since
-    if since is not None and time.monotonic() - since < _RETRY_DAEMON_S:
+    known = answers_of(_ask_daemon)
+    if time.monotonic() < known.get("unreachable until", 0):
         return None
     try:
         return ask()
     except Unavailable as error:
-        _Tuning.unreachable_since = time.monotonic()
-        report(f"Triton's own tuner takes over, since {error}", topic="daemon")
+        known["unreachable until"] = time.monotonic() + _RETRY_DAEMON_S
+        report(f"without a daemon, Triton's own tuner takes over: {error}", topic="daemon")
         return None
 
 
