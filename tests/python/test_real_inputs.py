@@ -2,13 +2,14 @@
 
 import gzip
 import os
+import re
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
 from doubling import write_template
-from program import Program
+from program import ROOT, Program
 
 import warptune
 
@@ -274,6 +275,13 @@ def test_a_template_from_a_dict_is_private_and_keeps_its_text(daemon):
         warptune.template(manifest | {"flops": len}, "")
 
 
+def test_the_manuals_template_runs_as_written():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/real-inputs.md").read_text(), re.S)
+    names = {"np": np, "warptune": warptune}
+    exec(next(block for block in blocks if "warptune.template(" in block), names)
+    assert (names["y"] == names["x"] ** 2).all()
+
+
 def test_a_call_on_the_emulator(python, tmp_path):
     program = Program(tmp_path)
     script = """
@@ -308,3 +316,16 @@ def test_a_call_on_the_emulator(python, tmp_path):
         assert program.sql("SELECT id FROM facts") == []
     finally:
         program.stop_processes()
+
+
+@pytest.mark.heavy
+def test_torch_tensors(scale):
+    import torch
+
+    a, b = torch.randn(2, 5, 16, dtype=torch.bfloat16), torch.randn(8, 16, dtype=torch.bfloat16).T
+    tuned = warptune.kernel("gemm").tune(
+        a, b, budget=1, reference=lambda a, b: a.float() @ b.float()
+    )
+    assert tuned.verified and not tuned.failures
+    warnings.simplefilter("ignore")  # Whether it warns depends on what the memory held.
+    assert scale(values=[1]).tune(torch.empty(1000), 2.0).verified
