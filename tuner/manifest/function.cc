@@ -118,6 +118,7 @@ Template FunctionTemplate(const v1::Query& query) {
   result.shape = SortedKeys(query.shape());
   for (const std::string& option : SortedKeys(query.options())) result.options.push_back({option});
   result.standard = Standard::kDefault;
+  result.confidential = true;
   result.reference.where = {name, 0, "the right outputs"};
   result.kernels.push_back(ReadSpace(function, result));
   return result;

@@ -60,6 +60,7 @@ class CaptureRunner final : public FunctionRunner {
 
   std::optional<v1::Failure> Use(internal::Setup setup, bool compare) {
     std::optional<v1::Failure> failure = worker_.Use(std::move(setup));
+    if (failure) Conceal(*failure);
     compares_ = failure ? std::nullopt : std::optional(compare);
     return failure;
   }
