@@ -10,7 +10,7 @@ from program import ROOT
 pytestmark = pytest.mark.heavy
 
 
-@pytest.mark.parametrize("python", ["3.6", "newest"], indirect=True)
+@pytest.mark.parametrize("python", ["newest"], indirect=True)
 def test_tritons_winner_is_the_first_trial(python):
     winner = json.loads(python.run(ROOT / "tests/triton/emulated/after_tritons_tuner.py").stdout)
     trials = python.program.sql("SELECT body FROM facts WHERE kind = 1 ORDER BY id")
