@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import torch
 import triton
@@ -12,6 +13,7 @@ from kernels import copy
 
 import warptune
 
+with_disk_cache = triton.runtime.Autotuner.check_disk_cache
 warptune.triton.emulate("sm_80")
 configs = [
     triton.Config({"BLOCK": 2**log}, num_warps=warps, maxnreg=registers)
@@ -28,6 +30,10 @@ def reference(source, target, n):
     target.copy_(source)
 
 
+launch(triton.autotune(configs[5::8], key=["n"], cache_results=True)(copy))
+assert not list(Path(os.environ["TRITON_CACHE_DIR"]).rglob("*.autotune.json"))
+
+triton.runtime.Autotuner.check_disk_cache = with_disk_cache  # as on a GPU
 theirs = triton.autotune(configs[5::8], key=["n"], cache_results=True)(copy)
 launch(theirs)
 subprocess.run(

@@ -27,6 +27,7 @@ def activate(emulator: Emulator) -> None:
     interface = DeviceInterface(emulator)
     interface.stand_in_for_torch_cuda()
     triton.testing.do_bench_cudagraph = _do_bench_without_graph
+    triton.runtime.Autotuner.check_disk_cache = _tune_without_disk_cache
     triton.runtime.driver.set_active(EmulatedDriver(emulator, interface))
 
 
@@ -105,3 +106,9 @@ class _Utils:
 def _do_bench_without_graph(fn: Any, rep: float = 20, *rest: Any, **named: Any) -> Any:
     """A graph only takes the host's time out of a measurement, and emulated times have none."""
     return triton.testing.do_bench(fn, 0, rep, *rest, **named)
+
+
+def _tune_without_disk_cache(tuner: Any, key: Any, configs: Any, benchmark: Any) -> bool:
+    """Triton would store emulated times under the real card's key, and that card would use them."""
+    benchmark()
+    return False
