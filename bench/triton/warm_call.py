@@ -19,7 +19,7 @@ from tuned_matmul import CONFIGS, grid, matmul, operands
 
 import warptune.triton
 
-CALLS, ROUNDS = 200, 301
+CALLS, ROUNDS = 200, 101
 
 
 def measure() -> dict[str, float]:

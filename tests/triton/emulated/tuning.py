@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import threading
 import warnings
@@ -79,7 +80,7 @@ def tuned(request):
     """Tunes a kernel under a name of the test's own, so that it starts with no results."""
 
     def decorate(configs=None, key=("n",), *, kernel=add_to, **options):
-        name = request.node.name.replace("[", "_").rstrip("]")
+        name = re.sub(r"\W", "_", request.node.name)
         return autotune(configs, list(key), **{"name": name, **options})(kernel)
 
     return decorate
@@ -165,7 +166,8 @@ def partial_sums(sums, x, n, BLOCK: tl.constexpr):
 def test_outputs_that_depend_on_the_configuration_are_unverified(tuned):
     kernel = tuned(blocks(32, 64, 128), kernel=partial_sums)
     sums, x = torch.zeros(4), torch.ones(N)
-    kernel[grid](sums, x, N)
+    with pytest.warns(RuntimeWarning, match="no outputs of partial_sums have a majority"):
+        kernel[grid](sums, x, N)
     assert sums.sum() == N
     choice = kernel.lookup(sums, x, N)
     assert (choice.match, choice.verified) == ("exact", False)
@@ -200,19 +202,38 @@ def test_core_only_a_new_problem_is_searched(tuned, new_trials):
     assert kernel.lookup(*misaligned).match == "exact"
 
 
-def test_each_specialization_is_a_problem(tuned, monkeypatch):
+def test_each_specialization_is_a_problem(tuned):
     """Whenever Triton compiles anew, the call has to miss the answers of this process."""
     kernel = tuned(blocks(32, 64), key=())
     x = torch.ones(256)
     calls = [(x, x, n) for n in (32, 33, 1, 1 << 31, True, 2.0)]
     calls += [(x[1:], x, 32), (x, x.half(), 32), (x, None, 32), (x, (x, 16), 32), (x, (x, 1), 32)]
-    tuning = warptune.triton._tuner._tuning_of(kernel)
+    tuning = warptune.triton._tuner._choices_of(kernel)
     assert len({tuning.identify(*call) for call in calls}) == len(calls)
     assert (
         tuning.identify(x, x, 48) == tuning.identify(x[4:], n=32, x=x) == tuning.identify(x, x, 32)
     )
     assert tuning.identify(x, x, 32, FAULT=1) != tuning.identify(x, x, 32, FAULT=0)
     assert tuning.identify(x, x, 32, enable_fp_fusion=False) != tuning.identify(x, x, 32)
+
+
+@triton.jit
+def fill(x, dtype: tl.constexpr, seed, label: tl.constexpr, f: tl.constexpr, BLOCK: tl.constexpr):
+    tl.store(x + tl.arange(0, BLOCK) % 32, f(tl.full([BLOCK], 2, dtype)))
+
+
+@triton.jit
+def square(x):
+    return x * x
+
+
+@pytest.mark.parametrize(("seed", "label"), [(1 << 62, "a b,c=\n"), (-1, ""), (0.5, None)])
+def test_a_key_can_hold_whatever_a_kernel_takes(tuned, new_trials, seed, label):
+    x = torch.zeros(32)
+    for _ in ("cold", "known"):
+        kernel = tuned(blocks(32, 64), ("x", "dtype", "seed", "label", "f"), kernel=fill)
+        kernel[(1,)](x, tl.float16, seed, label, square)
+    assert x.eq(4).all() and new_trials() == 2
 
 
 def test_a_new_key_starts_warm_and_an_added_configuration_gets_its_trial(tuned, new_trials):

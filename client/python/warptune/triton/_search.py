@@ -117,7 +117,7 @@ class KernelProblem:
     def _key(self) -> tuple[dict[str, Any], str]:
         """The sizes and options of the problem, and its dtype."""
         call = self._call
-        tensors = [tensor for some in call.tensors.values() for tensor in some]
+        tensors = [one for name in call.tuner.arg_names for one in call.tensors.get(name, ())]
         floats = [tensor for tensor in tensors if tensor.is_floating_point()]
         dtype = _specialization.dtype_name((floats or tensors)[0].dtype) if tensors else ""
         key: dict[str, Any] = {}
