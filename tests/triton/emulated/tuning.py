@@ -534,8 +534,8 @@ def test_on_an_exclusive_gpu_candidates_run_in_the_process(tuned, launches, tmp_
         program.stop_processes()
 
 
-def test_core_without_a_daemon_tritons_tuner_takes_over(tuned, tmp_path):
-    warptune.configure(address=f"unix:{tmp_path}/absent")
+def test_core_without_a_daemon_tritons_tuner_takes_over(tuned):
+    warptune.configure(address=f"unix:{PROGRAM.home.parent}/absent")  # A socket's path is short.
     listed = tuned(blocks(512, 64))
     spanned = tuned(space={"BLOCK": [128, 32], "num_warps": [1]}, constraints=["BLOCK < n"])
     try:
