@@ -1,5 +1,6 @@
 """`warptune.autotune` in this process. Times come from `measure`, so that winners are certain."""
 
+import collections
 import dataclasses
 import itertools
 import random
@@ -208,6 +209,59 @@ def test_copies_keep_views_aliases_and_nests(tuned, clock):
     assert (state.steps, log, list(base[0])) == (1, [0], [2, 2, 4, 4, 6, 6])
 
 
+class Slotted:
+    __slots__ = ("value",)
+
+    def __init__(self, value):
+        self.value = value
+
+
+def test_any_argument_that_can_be_copied_changes_once(tuned, clock):
+    @tuned({"n": range(3)})
+    def visit(seen, queue, counter, generator, lock, *, n):
+        clock.takes(1 + n, n)
+        with lock:
+            seen.add(len(seen))
+        queue.append(generator.random())
+        counter.value += 1
+
+    seen, queue, counter = set(), collections.deque(), Slotted(0)
+    arguments = seen, queue, counter, np.random.default_rng(0), threading.Lock()
+    visit(*arguments)
+    assert (seen, list(queue), counter.value) == ({0}, [np.random.default_rng(0).random()], 1)
+
+
+def test_the_fields_of_a_result_are_compared(tuned, clock):
+    @tuned({"n": range(3)})
+    def boxed(*, n):
+        clock.takes(3 - n, n)
+        return Slotted(n == 2)
+
+    assert boxed().value is False
+
+
+def test_iterators_are_refused(tuned):
+    numbers = iter(range(4))
+    with pytest.raises(warptune.InvalidInput, match="use up the iterator or file in 'items'"):
+        tuned({"n": [1, 2]})(lambda items, *, n: sum(items))(numbers)
+    assert next(numbers) == 0
+    with pytest.raises(warptune.InvalidInput, match="cannot return an iterator"):
+        tuned({"n": [1, 2]})(lambda *, n: (i for i in range(n)))()
+
+
+def test_a_mode_or_a_closure_makes_another_problem(tuned, clock):
+    def make(factor):
+        @tuned({"shortcut": [False, True]}, reference=lambda x, mode: factor * len(mode) * x)
+        def scale(x, mode, *, shortcut):
+            clock.takes(2 - shortcut, shortcut)
+            return 4 * x if shortcut else factor * len(mode) * x
+
+        return scale
+
+    x = np.ones(1)
+    assert [make(2)(x, "ab"), make(2)(x, "abc"), make(3)(x, "ab")] == [4, 6, 6]
+
+
 def test_a_search_leaves_the_random_numbers_as_they_were(tuned, clock):
     @tuned({"n": range(3)})
     def noise(*, n):
@@ -354,7 +408,9 @@ def test_a_method_is_tuned_like_a_function(tuned, clock):
 
     counter = Counter()
     counter.bump()
-    assert list(counter.counts) == [1, 1]
+    assert list(counter.counts) == [1, 1] and Counter.bump.lookup(counter).match == "exact"
+    with pytest.raises(TypeError, match="'self'"):
+        counter.bump.lookup()
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
-"""`warptune.autotune` with PyTorch's and JAX's arrays."""
+"""`warptune.autotune` with the arrays of PyTorch, JAX and pandas."""
 
 import jax
 import jax.numpy as jnp
+import pandas as pd
 import pytest
 import torch
 
@@ -59,3 +60,26 @@ def test_jax_is_waited_for_and_donates_only_copies():
     # While it traces, nothing is run, so nothing is tuned.
     assert jax.jit(square)(jnp.eye(8)).trace() == 8
     assert square.lookup(jnp.eye(8)).match == "nearest"
+
+
+def test_a_step_sees_its_parameters_gradients():
+    @warptune.autotune({"n": range(2)})
+    def descend(weight, *, n):
+        weight.data -= weight.grad
+
+    weight = torch.nn.Parameter(torch.ones(2))
+    weight.sum().backward()
+    descend(weight)
+    assert weight.tolist() == [0, 0]
+
+
+def test_tables_are_copied_and_compared():
+    @warptune.autotune({"n": range(5)})
+    def bump(table, *, n):
+        table["x"] += 1
+        result = table.assign(y=table["x"] * 2 + (n == 0))
+        return result.rename(columns={"y": "z"}) if n == 1 else result
+
+    table = pd.DataFrame({"x": [1.0, 2.0], "name": ["a", None]})
+    assert bump(table)["y"].tolist() == [4, 6] and table["x"].tolist() == [2, 3]
+    assert bump.tune(table).failures == {"wrong_result": 2}

@@ -17,7 +17,7 @@ from warptune._types import Choice, Error, InvalidInput, Tuned
 from warptune.functions import turns
 from warptune.functions.comparison import Tolerance
 from warptune.functions.frameworks import device_of, eagerly, is_recording
-from warptune.functions.nests import arrays_in, is_array
+from warptune.functions.nests import arrays_in, find_iterator, is_array
 from warptune.functions.problem import Problem, name_of
 from warptune.functions.runner import Arguments, Measure, Runner
 from warptune.functions.space import Config, Space
@@ -26,6 +26,7 @@ from warptune.functions.version import version_of
 Result_co = TypeVar("Result_co", covariant=True)
 
 _KEPT_ANSWERS = 65536
+_LONGEST_WORD = 24
 
 
 class TunedFunction(Protocol[Result_co]):
@@ -126,6 +127,8 @@ def _size_or_setting(value: Any) -> Any:
     """What the default key takes from an argument that has no shape."""
     if isinstance(value, list | tuple | bytes | bytearray):
         return (len(value),)
+    if isinstance(value, str):  # A word is likely to choose a mode, and other text to be data.
+        return value if len(value) <= _LONGEST_WORD and value.isidentifier() else None
     return value if isinstance(value, int | numbers.Integral) else None
 
 
@@ -233,6 +236,8 @@ class _Tuner:
         arguments = self._by_name(args, kwargs)
         if given := arguments.keys() & self.parameters.keys():
             raise TypeError(f"{self.name} is tuned, so a call cannot set {', '.join(given)}")
+        # Also for `object.method.lookup(x)`, which does not pass the object.
+        inspect.signature(self.function).bind(*args, **kwargs, **self.parameters)
         arrays = [one for one in arguments.values() if is_array(one) and hasattr(one, "dtype")]
         dtypes = dict.fromkeys(str(one.dtype).removeprefix("torch.") for one in arrays)
         return Problem(
@@ -250,6 +255,10 @@ class _Tuner:
             return function(*positional, **{name: arguments[name] for name in kwargs}, **config)
 
         problem = self._problem(args, kwargs)
+        if name := find_iterator(self._by_name(args, kwargs)):
+            raise InvalidInput(
+                f"a search would use up the iterator or file in '{name}'; pass what it holds"
+            )
         runner = Runner(
             self.space,
             functools.partial(call, self.function),

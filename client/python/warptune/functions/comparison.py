@@ -88,8 +88,6 @@ def _are_equal(got: Any, want: Any, tolerance: Tolerance, usual: float) -> bool:
         )
     if type(got) is type(want) and inspect.getattr_static(want, "__eq__") is object.__eq__:
         return True  # Nothing tells two of them apart but their addresses.
-    if hasattr(want, "equals"):  # as a table of pandas has
-        return bool(want.equals(got))
     return bool(got == want)
 
 
@@ -118,6 +116,11 @@ def _compare_arrays(
 ) -> str | None:
     if got is None or want is None:
         return "is missing from one of the two"
+    if hasattr(got, "axes") and hasattr(want, "axes"):  # Those of pandas have labels too.
+        if got.equals(want):
+            return None
+        if not all(a.equals(b) for a, b in zip(got.axes, want.axes, strict=False)):
+            return "has other labels"
     library, arrays = _in_common_library(got, want, *([] if before is None else [before]))
     if arrays[0].shape != arrays[1].shape:
         return f"has the shape {tuple(arrays[0].shape)}, not {tuple(arrays[1].shape)}"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from warptune.functions.nests import arrays_in, with_arrays
+from warptune.functions.nests import arrays_in, copy_with
 from warptune.functions.spans import snapshot, spans_of
 
 
 class Copies:
     """They have the strides, the alignment and the aliasing of the originals.
 
-    `arguments` is any nest of lists, tuples, dicts and plain objects.
+    `arguments` is any nest of collections and objects.
     """
 
     def __init__(self, arguments: Any) -> None:
@@ -30,7 +30,7 @@ class Copies:
             if not quickly or index in self._ever_written:
                 raw[...] = span.original()
         self._originals.clear()
-        return with_arrays(self._arguments, self._copy_of, {})
+        return copy_with(self._arguments, self._copy_of, {})
 
     def inspect(self) -> None:
         """Finds out what a run has changed, once the device has finished it."""

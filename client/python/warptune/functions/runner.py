@@ -14,7 +14,7 @@ from warptune._types import InvalidInput
 from warptune.functions.comparison import Outputs, Tolerance
 from warptune.functions.copies import Copies
 from warptune.functions.frameworks import same_random_numbers, wait_for
-from warptune.functions.nests import arrays_in
+from warptune.functions.nests import arrays_in, find_iterator
 from warptune.functions.space import Config, Space
 
 Arguments: TypeAlias = dict[str, Any]  # by name
@@ -64,6 +64,10 @@ class Runner:
         self.any_returned = True
         if ask["kind"] == "TIME":
             return {"times_us": [_in_microseconds(one) for one in times]}
+        if find_iterator({"result": result}):
+            raise InvalidInput(
+                "a tuned function has to do its work, so it cannot return an iterator"
+            )
         outputs = Outputs.of(copies, arguments, result)
         if ask["kind"] == "LEARN" or self._right is None:
             self._right = outputs

@@ -47,7 +47,7 @@ class NumPyMemory:
     def view(self, raw: Tensor, offset: int, like: Tensor) -> Tensor:
         view = self.library.ndarray(like.shape, like.dtype, raw, offset, like.strides)
         view.flags.writeable = like.flags.writeable
-        return view
+        return view.view(type(like))
 
 
 class CuPyMemory(NumPyMemory):
@@ -96,6 +96,10 @@ class TorchMemory(NumPyMemory):
         storage = raw.untyped_storage()[misalignment:] if misalignment else raw.untyped_storage()
         view = self.library.empty(0, dtype=like.dtype, device=like.device)
         view.set_(storage, first, like.shape, like.stride())
+        if isinstance(like, self.library.nn.Parameter):
+            view = self.library.nn.Parameter(view, requires_grad=False)
+        if like.is_leaf and like.grad is not None:
+            view.grad = like.grad.clone()
         return view.requires_grad_(like.requires_grad and like.is_leaf)
 
 

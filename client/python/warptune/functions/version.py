@@ -39,7 +39,7 @@ def _describe(value: Any, seen: set[int]) -> Iterator[str]:
         yield re.sub(r" at 0x[0-9a-f]+", "", repr(value))
     elif id(function) not in seen:
         seen.add(id(function))
-        yield from _describe((function.__code__, function.__defaults__, _helpers(function)), seen)
+        yield from _describe((function.__code__, function.__defaults__, _captured(function)), seen)
 
 
 def _function_in(value: Any) -> types.FunctionType | None:
@@ -60,10 +60,15 @@ def _global_names(code: types.CodeType) -> Iterator[str]:
             yield from _global_names(constant)
 
 
-def _helpers(function: types.FunctionType) -> list[types.FunctionType]:
-    used = [function.__globals__.get(name) for name in _global_names(function.__code__)]
+def _captured(function: types.FunctionType) -> list[Any]:
+    """The functions of its own module that it uses, and the plain values that it closes over."""
+    closed = []
     for cell in function.__closure__ or ():
         with contextlib.suppress(ValueError):  # It is not set yet.
-            used.append(cell.cell_contents)
-    found = filter(None, map(_function_in, used))
-    return [one for one in found if one.__module__ == function.__module__]
+            closed.append(cell.cell_contents)
+    used = [*closed, *map(function.__globals__.get, _global_names(function.__code__))]
+    helpers = filter(None, map(_function_in, used))
+    return [
+        *(one for one in closed if isinstance(one, int | float | str)),
+        *(one for one in helpers if one.__module__ == function.__module__),
+    ]
