@@ -187,6 +187,11 @@ def test_budgets_and_objectives(tune):
     assert len(results) == 3 and env["best_config"]["v"] == max(one["v"] for one in results)
 
 
+def test_a_full_cache_file_is_enough_though_some_blocks_are_too_large(tune):
+    first, second = (tune({"block_size_x": [32, 1 << 20]}, cache="all")[0] for _ in range(2))
+    assert [one["time"] for one in first] == [one["time"] for one in second] and len(first) == 1
+
+
 def test_a_cache_file_is_continued(tune, tmp_path):
     tune({"v": [1]}, cache="known")
     stored = json.loads((tmp_path / "known.json").read_text())
@@ -196,7 +201,7 @@ def test_a_cache_file_is_continued(tune, tmp_path):
     for _ in range(2):
         results, env = tune({"v": [1, 2, 3]}, "static_assert(v == 2);", cache="known.json")
         assert [one.get("__error__") for one in results] == [None, None, "InvalidConfig"]
-        assert env["best_config"]["time"] == 1e-9
+        assert env["best_config"]["time"] == 1e-9 and not env["verified"]
     assert len(json.loads((tmp_path / "known.json").read_text())["cache"]) == 3
     with pytest.raises(ValueError, match="has the tune_params_keys"):
         tune({"w": [1]}, cache="known")

@@ -111,7 +111,7 @@ def tune_kernel(
     file = CacheFile(cache, space, header) if cache else None
     results = file.results() if file else {}
     winner, new = None, dict[Point, Result]()
-    if _leave_out(results, space, search):
+    if _leave_out(results, space, search, launch, target):
         query = query_of(
             *(kernel_name, kernel_source, space, launch, listed, target),
             compiler_options=compiler_options,
@@ -139,14 +139,25 @@ def tune_kernel(
     if objective == "time" and sign > 0:
         passed = {p: one for p, one in passed.items() if p == winner or one is not new.get(p)}
     env = _environment(target, problem_size, iterations, compiler_options, list(results.values()))
-    env |= {"verified": compared, "total_time": 1e3 * (time.perf_counter() - started)}
-    if passed:
-        env["best_config"] = min(passed.values(), key=lambda result: sign * result[objective])
+    best = min(passed, key=lambda point: sign * passed[point][objective], default=None)
+    # A cache file does not say what its entries were compared with.
+    env |= {
+        "verified": compared and best in new,
+        "total_time": 1e3 * (time.perf_counter() - started),
+    }
+    if best is not None:
+        env["best_config"] = passed[best]
     _report(list(results.values()), env, list(space.values), list(metrics), quiet, verbose)
     return list(results.values()), env
 
 
-def _leave_out(cached: Mapping[Point, Result], space: Space, search: dict[str, Any]) -> bool:
+def _leave_out(
+    cached: Mapping[Point, Result],
+    space: Space,
+    search: dict[str, Any],
+    launch: Launch,
+    target: Target,
+) -> bool:
     """Spares the search what a cache file has. Gives whether anything is left for it to do."""
     if not cached:
         return True
@@ -155,7 +166,8 @@ def _leave_out(cached: Mapping[Point, Result], space: Space, search: dict[str, A
     space.exclude(cached)
     if search["budget"] is not None:
         search["budget"] -= len(cached)
-    return (search["budget"] is None or search["budget"] > 0) and any(True for _ in space.points())
+    fitting = (launch.threads(point) <= target.device["max_threads"] for point in space.points())
+    return (search["budget"] is None or search["budget"] > 0) and any(fitting)
 
 
 def _search(
@@ -180,7 +192,6 @@ def _search(
         arguments.add_to(capture, arguments.checked(answer) if verify else ())
         if verify:
             # Nothing tells all that a function depends on, so none of its verdicts is reused.
-            capture.append(os.urandom(16))
             request["retune"] = True
             request["query"]["tag"] = f"verify {version_of(verify, atol)[:8]}"
         found = tune_on(capture, request, None, target.client, judge)["result"]
@@ -189,6 +200,8 @@ def _search(
         for trial in found["trials"]:
             if trial["candidate"] == found["candidate"]:
                 trial["timing"] = found["timing"]
+            if "failure" in trial:
+                trial["failure"]["message"] = capture.reveal(trial["failure"]["message"])
             point = space.point_of(from_values(trial["candidate"]["config"]))
             results[point] = space.config(point) | result_of(trial)
         winner = space.point_of(from_values(found["candidate"]["config"]))

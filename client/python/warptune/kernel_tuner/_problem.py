@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from warptune._template import template
 from warptune._types import InvalidInput
 from warptune.kernel_tuner._arguments import Arguments
 from warptune.kernel_tuner._source import Source, is_unroll_factor
-from warptune.kernel_tuner._space import Space
+from warptune.kernel_tuner._space import Point, Space
 
 _LANGUAGES = {"cuda": "cuda", "cupy": "cuda", "nvcuda": "cuda", "hip": "hip"}
 _AXES = "xyz"
@@ -78,6 +79,11 @@ class Launch:
         for key in (smem_args or {}).keys() - {"size"}:
             raise InvalidInput(f"smem_args['{key}'] is not supported")
         self.shared_bytes = f"int({space.formula((smem_args or {}).get('size', 0))})"
+
+    def threads(self, point: Point) -> int:
+        config = self._space.config(point)
+        sizes = zip(self.block_names, _USUAL_BLOCK, strict=True)
+        return math.prod(int(config.get(name, usual)) for name, usual in sizes)
 
     def _name_block(self, given: Sequence[str] | None) -> list[str]:
         usual = [f"block_size_{axis}" for axis in _AXES]
