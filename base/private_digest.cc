@@ -35,12 +35,12 @@ std::string HomeSecret() {
 
 }  // namespace
 
-std::string PrivateDigest(std::istream& stream) {
+std::string PrivateDigest(std::istream& stream, int64_t bytes) {
   std::string digest = HomeSecret(), chunk(1 << 20, '\0');
   do {
-    stream.read(chunk.data(), std::ssize(chunk));
+    bytes -= stream.read(chunk.data(), std::min<int64_t>(std::ssize(chunk), bytes)).gcount();
     digest = Digest(digest.append(Digest(std::string_view(chunk).substr(0, stream.gcount()))));
-  } while (stream);
+  } while (stream && bytes > 0);
   if (stream.bad()) throw Unavailable("a file of inputs could not be read to its end");
   return digest;
 }

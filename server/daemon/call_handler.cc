@@ -62,11 +62,18 @@ Caller CallHandler::IdentifyAndMeter(const grpc::ServerContext& context) {
 void CallHandler::LogCall(std::string_view method, const Caller& caller,
                           const grpc::ServerContext& context,
                           const google::protobuf::Message& request) {
-  parts_.log.Write(Log::kInfo, "call",
-                   {{"method", method},
-                    {"caller", caller.name},
-                    {"peer", context.peer()},
-                    {"request", request.ShortDebugString()}});
+  std::string shown = request.ShortDebugString();
+  // A call's scalars are a user's data, and a function's list of configurations is long.
+  if (const auto* tune = dynamic_cast<const v1::TuneRequest*>(&request)) {
+    v1::TuneRequest brief = *tune;
+    brief.clear_capture();
+    brief.mutable_query()->clear_scalars();
+    brief.mutable_query()->clear_function();
+    shown = brief.ShortDebugString();
+  }
+  parts_.log.Write(
+      Log::kInfo, "call",
+      {{"method", method}, {"caller", caller.name}, {"peer", context.peer()}, {"request", shown}});
 }
 
 void CallHandler::RecordFailure(std::string_view method, const grpc::Status& status,

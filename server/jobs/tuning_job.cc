@@ -14,6 +14,7 @@
 #include "server/lookup/prover.h"
 #include "server/read_standings.h"
 #include "tuner/build/failure.h"
+#include "tuner/measure/majority.h"
 #include "tuner/measure/worker_runner.h"
 #include "tuner/search/resources.h"
 
@@ -53,8 +54,11 @@ const v1::Race::Entrant* Overtaken(const v1::Race& race, const v1::Race* last) {
   return holder == &race.entrants(0) ? nullptr : holder;
 }
 
-// A candidate's time depends on the inputs. But one that is wrong on any inputs is wrong.
+// A candidate's time depends on the inputs. But one that is wrong on any inputs is wrong, unless
+// the answers for those have since been corrected.
 bool HoldsOn(const std::string& inputs_key, const v1::Trial& trial) {
+  if (IsDissent(trial.failure()) && DiffersOnlyInAnswers(inputs_key, trial.inputs_key()))
+    return false;
   return trial.inputs_key() == inputs_key ||
          (trial.has_failure() && trial.failure().kind() != v1::Failure::TIMEOUT);
 }

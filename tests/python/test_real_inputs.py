@@ -133,6 +133,16 @@ def test_a_python_reference_needs_no_other(scale):
         kernel(X[:33], 2.0)
 
 
+def test_a_corrected_reference_overturns_what_the_mistaken_one_chose(scale):
+    kernel = scale("if (V == 1) factor = -factor;", reference=False)
+    assert kernel.tune(X, 2.0, reference=lambda x, factor: -factor * x).config == {"V": 1}
+    with pytest.raises(warptune.KernelError, match="1 of them are from earlier searches"):
+        kernel.tune(X + 1, 2.0, reference=np.multiply)
+    tuned = kernel.tune(X, 2.0, reference=np.multiply)
+    assert tuned.config == {"V": 2} and "on the given inputs alone" in tuned.notes[0]
+    assert (kernel(X, 2.0) == 2 * X).all()
+
+
 GATHER = """__global__ void add(float* y, const int* key, const float* x) {
   if (key[0] != 1234) __builtin_trap();
   for (int i = 0; i < 64; ++i) y[i] += x[i];
@@ -230,6 +240,19 @@ def reconfigured(daemon):
     warptune.configure(address=daemon.address)
     yield
     warptune.configure(address=daemon.address)
+
+
+def test_a_calls_scalars_stay_out_of_the_log(scale, tmp_path, reconfigured):
+    program = Program(tmp_path)
+    try:
+        server = program.serve()
+        warptune.configure(address=server.address)
+        scale().tune(X, 314159.0)
+        server.terminate()
+        log = server.stderr.read()
+    finally:
+        program.close()
+    assert "Tune" in log and "314159" not in log
 
 
 def test_tags_keep_winners_apart_in_a_snapshot_too(scale, tmp_path, reconfigured):

@@ -5,6 +5,7 @@
 #include <fstream>
 #include <map>
 #include <numeric>
+#include <sstream>
 
 #include "base/digest.h"
 #include "base/private_digest.h"
@@ -23,6 +24,11 @@ const CapturedBuffer& BufferIn(const v1::Capture& capture, const std::string& na
   const auto buffer = std::ranges::find(capture.buffers(), name, &CapturedBuffer::name);
   if (buffer == capture.buffers().end()) throw InvalidInput("the capture lacks '{}'", name);
   return *buffer;
+}
+
+int64_t DenseBytes(const BufferLayout& layout) {
+  return std::accumulate(layout.dims.begin(), layout.dims.end(), int64_t{layout.dtype->bytes},
+                         std::multiplies());
 }
 
 // Tells floats that were computed from bits that were left behind.
@@ -63,9 +69,7 @@ std::string_view ObjectionToFloats(std::istream& file, const BufferLayout& layou
   const DType& dtype = *layout.dtype;
   FloatScreen screen(dtype);
   std::vector<std::byte> chunk;
-  int64_t left = std::accumulate(layout.dims.begin(), layout.dims.end(), int64_t{dtype.bytes},
-                                 std::multiplies());
-  for (; left > 0 && file; left -= kChunkBytes) {
+  for (int64_t left = DenseBytes(layout); left > 0 && file; left -= kChunkBytes) {
     chunk.resize(std::min(left, kChunkBytes));
     file.read(reinterpret_cast<char*>(chunk.data()), std::ssize(chunk));
     for (size_t at = 0; at < chunk.size(); at += dtype.bytes) screen.Add(dtype.Load(&chunk[at]));
@@ -83,23 +87,38 @@ RealInputs::RealInputs(const Problem& problem, v1::Capture given)
   if (offer && problem.source().standard == Standard::kCaller) RequireInputs(problem, plan);
   DescribeRealSetup(problem, plan, capture);
 
-  KeyBuilder parts;
+  KeyBuilder inputs, verdicts;
   try {
     RequireRoomToTune(problem);  // A small view can have large strides.
     std::fstream file = OpenCapture(capture, std::ios::in);
-    parts.Add("elements", PrivateDigest(file));
+    for (const v1::Argument& argument : plan.arguments()) {
+      if (!IsCallerBuffer(argument)) continue;
+      const CapturedBuffer& buffer = BufferIn(capture, argument.name());
+      const auto digest_at = [&](uint64_t offset) {
+        file.seekg(static_cast<std::streamoff>(offset));
+        return PrivateDigest(file, DenseBytes(BufferLayout::Of(argument, problem.scope())));
+      };
+      if (buffer.has_input_offset()) inputs.Add(buffer.name(), digest_at(buffer.input_offset()));
+      if (buffer.has_answer_offset())
+        verdicts.Add(buffer.name(), digest_at(buffer.answer_offset()));
+      // Nothing tells what a caller's judgement depends on, so none is taken to hold again.
+      if (buffer.has_output_offset()) verdicts.Add("judged", Digest(capture.token()));
+      verdicts.Add("buffer", buffer.SerializeAsString());
+    }
   } catch (const Error& error) {
     if (offer) throw NotFound("{}", error.what());
     throw;
   }
-  for (const CapturedBuffer& buffer : capture.buffers()) {
-    parts.Add("buffer", buffer.SerializeAsString());
-  }
   const auto& scalars = problem.scope().entries();
+  std::stringstream settings;
   for (const auto& [name, value] : std::map<std::string, Value>(scalars.begin(), scalars.end())) {
-    parts.Add(name, value.Repr());
+    settings << name << '=' << value.Repr() << ',';
   }
-  key = parts.Finish();
+  key = inputs.Add("scalars", PrivateDigest(settings)).Finish() + "/" + verdicts.Finish();
+}
+
+bool DiffersOnlyInAnswers(std::string_view key, std::string_view other) {
+  return key != other && key.substr(0, key.find('/')) == other.substr(0, other.find('/'));
 }
 
 internal::Setup DescribeRealSetup(const Problem& problem, const v1::LaunchPlan& reference,

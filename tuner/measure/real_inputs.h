@@ -27,6 +27,9 @@ struct RealInputs {
   std::vector<std::string> notes = {};
 };
 
+// Of two such keys.
+bool DiffersOnlyInAnswers(std::string_view key, std::string_view other);
+
 // All of a Setup but the code. Its one input set is the capture's.
 internal::Setup DescribeRealSetup(const Problem& problem, const v1::LaunchPlan& reference,
                                   const v1::Capture& capture);

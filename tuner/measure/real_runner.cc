@@ -67,6 +67,10 @@ bool RealRunner::CanGenerateInputs() {
   if (can_generate_) return *can_generate_;
   const Template& source = problem_.source();
   can_generate_ = source.runs_reference() || source.standard == Standard::kAnswers;
+  if (source.standard == Standard::kCaller) {
+    inputs_.notes.emplace_back(
+        "it was verified on the given inputs alone, as the template has no reference");
+  }
   if (!*can_generate_) return false;
   try {
     Start(generated_, with_examples_.emplace(problem_.WithShape(ShapeOf(problem_.spec()))))

@@ -107,6 +107,10 @@ std::string TrialLog::FirstCauses() const {
                         FailureName(trial.failure().kind()),
                         Printable(Join(Split(trial.failure().message(), "\n"), "\n    "), 800));
   }
+  if (progress_.reused() > 0) {
+    text += fmt::format("\n{} of them are from earlier searches; ask to retune to try those again",
+                        progress_.reused());
+  }
   return text;
 }
 
