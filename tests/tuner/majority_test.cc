@@ -9,9 +9,10 @@ namespace {
 
 // Each voter's output is a letter. '!' crashes.
 struct Election {
-  explicit Election(std::string outputs, bool first_breaks_ties = false)
+  explicit Election(std::string outputs, bool first_breaks_ties = false,
+                    std::optional<Point> elected = {})
       : outputs(std::move(outputs)),
-        majority(Voters(), first_breaks_ties,
+        majority({Voters(), std::move(elected)}, first_breaks_ties,
                  {[](const auto&) {}, [this](const Point& point) { return Run(point, true); },
                   [this](const Point& point) { return Run(point, false); }}) {}
 
@@ -57,6 +58,14 @@ TEST(Majority, TheFirstSoundVoterCanBreakATie) {
   Election election("!abb!a", true);
   EXPECT_EQ(election.Right(), 'a');
   EXPECT_EQ(election.majority.Settle(), Majority::Verdict::kFirstVoters);
+}
+
+TEST(Majority, OneThatWonAWiderVoteDecidesAloneUnlessItFails) {
+  Election election("bbab", false, Point{0, {2}});
+  EXPECT_EQ(election.Right(), 'a');
+  EXPECT_FALSE(election.majority.Doubt());
+  EXPECT_EQ(election.ran.size(), 1);
+  EXPECT_EQ(Election("bb!a", false, Point{0, {2}}).Right(), 'b');
 }
 
 TEST(Majority, AFewWhoAgreeAreEnoughUntilOneDoesNot) {

@@ -8,7 +8,7 @@ namespace warptune {
 
 FunctionEvaluator::FunctionEvaluator(const Space& space, FunctionRunner& runner,
                                      const AskCaller& ask, const v1::TuneRequest& request,
-                                     std::vector<Point> voters, Casualties casualties)
+                                     Majority::Voters voters, Casualties casualties)
     : space_(space),
       runner_(runner),
       request_(request),

@@ -22,8 +22,7 @@ class FunctionEvaluator final : public Evaluator {
 
   // `voters` are for a Majority, if the function's standard is that.
   FunctionEvaluator(const Space& space, FunctionRunner& runner, const AskCaller& ask,
-                    const v1::TuneRequest& request, std::vector<Point> voters,
-                    Casualties casualties);
+                    const v1::TuneRequest& request, Majority::Voters voters, Casualties casualties);
 
   bool HasRoom(Lookahead lookahead) const override;
   void Enqueue(const Point& point) override;

@@ -20,6 +20,13 @@ bool IsDissent(const v1::Failure& failure) {
 }
 
 Majority::Verdict Majority::Settle() {
+  if (polls_ == 0 && elected_) {
+    runs_.prepare({*elected_});
+    if (Learn(*elected_)) {
+      polls_ = std::size(kPollSizes);
+      verdict_ = Verdict::kMajority;
+    }
+  }
   if (polls_ == 0) Poll();
   return verdict_;
 }

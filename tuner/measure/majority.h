@@ -20,6 +20,12 @@ class Majority {
  public:
   static constexpr size_t kMostVoters = 33;
 
+  struct Voters {
+    std::vector<Point> points;
+    // It won a vote of more configurations than these. While it runs, no other is asked.
+    std::optional<Point> elected;
+  };
+
   struct Runs {
     std::function<void(const std::vector<Point>&)> prepare;  // these will be run
     // Each runs the point once. The first takes its outputs for the right ones, and the second
@@ -35,8 +41,11 @@ class Majority {
   };
 
   // The second verdict is given only if `first_breaks_ties`.
-  Majority(std::vector<Point> voters, bool first_breaks_ties, Runs runs)
-      : voters_(std::move(voters)), first_breaks_ties_(first_breaks_ties), runs_(std::move(runs)) {}
+  Majority(Voters voters, bool first_breaks_ties, Runs runs)
+      : voters_(std::move(voters.points)),
+        elected_(std::move(voters.elected)),
+        first_breaks_ties_(first_breaks_ties),
+        runs_(std::move(runs)) {}
 
   // Polls, unless it has.
   Verdict Settle();
@@ -55,6 +64,7 @@ class Majority {
   bool Learn(const Point& point);
 
   std::vector<Point> voters_;
+  std::optional<Point> elected_;
   bool first_breaks_ties_;
   Runs runs_;
   std::map<Point, v1::Failure> failures_;

@@ -50,6 +50,18 @@ std::vector<Point> ChooseVoters(const Space& space, const std::set<Point>& faile
   return voters;
 }
 
+// The verified winner, if the space lacks some that agreed with it. A vote of the rest would give
+// new configurations more weight than they have in the caller's whole list.
+std::optional<Point> ElectedByOthers(const Space& space, const History& history) {
+  if (!history.race || history.race->unverified()) return std::nullopt;
+  const v1::Candidate& winner = history.race->entrants(0).candidate();
+  const bool lacks_some = std::ranges::any_of(history.trials, [&](const v1::Trial& trial) {
+    return trial.has_timing() && trial.candidate().kernel_key() == winner.kernel_key() &&
+           !space.Find(trial.candidate());
+  });
+  return lacks_some ? space.Find(winner) : std::nullopt;
+}
+
 }  // namespace
 
 v1::Race TuneFunction(const Space& space, Strategy& strategy, v1::TuneRequest request,
@@ -79,7 +91,9 @@ v1::Race TuneFunction(const Space& space, Strategy& strategy, v1::TuneRequest re
   const std::unique_ptr<FunctionRunner> runner = request.has_capture()
                                                      ? RunOnCapture(space, pool, request, stop)
                                                      : RunInCaller(space, caller.ask, request);
-  FunctionEvaluator evaluator(space, *runner, caller.ask, request, ChooseVoters(space, failed),
+  Majority::Voters voters{ChooseVoters(space, failed),
+                          request.retune() ? std::nullopt : ElectedByOthers(space, history)};
+  FunctionEvaluator evaluator(space, *runner, caller.ask, request, std::move(voters),
                               {known, note});
 
   HeldFailures facts(listener, !passed.empty());

@@ -128,6 +128,15 @@ def test_a_reference_overrules_a_wrong_majority(tuned, hook):
     assert kernel.lookup(torch.empty(N), torch.empty(N), N).verified
 
 
+def test_a_reference_checks_even_a_lone_configuration(tuned, new_trials):
+    kernel = tuned(blocks(32), reference=add_in_place)
+    assert_adds_once(kernel)
+    assert_adds_once(kernel)
+    assert new_trials() == 1
+    with pytest.raises(warptune.KernelError, match="wrong"):
+        assert_adds_once(tuned(faults(WRONG), reference=add_in_place))
+
+
 def test_a_reference_that_only_returns_is_refused(tuned):
     with pytest.raises(warptune.InvalidInput, match="must write into its arguments"):
         assert_adds_once(tuned(blocks(32, 64), reference=lambda total, x, n: total + x))
@@ -166,7 +175,7 @@ def partial_sums(sums, x, n, BLOCK: tl.constexpr):
 def test_outputs_that_depend_on_the_configuration_are_unverified(tuned):
     kernel = tuned(blocks(32, 64, 128), kernel=partial_sums)
     sums, x = torch.zeros(4), torch.ones(N)
-    with pytest.warns(RuntimeWarning, match="no outputs of partial_sums have a majority"):
+    with pytest.warns(RuntimeWarning, match=r"is unverified for the key \(100,"):
         kernel[grid](sums, x, N)
     assert sums.sum() == N
     choice = kernel.lookup(sums, x, N)
@@ -253,8 +262,17 @@ def test_a_new_key_starts_warm_and_an_added_configuration_gets_its_trial(tuned, 
     assert edited.best_config is added[0]
 
 
+def test_added_configurations_cannot_outvote_the_rest_of_the_list(tuned):
+    def some(fault, *sizes):
+        return [triton.Config({"BLOCK": size, "FAULT": fault}, num_warps=1) for size in sizes]
+
+    honest = some(HONEST, 16, 32, 64, 128)
+    assert_adds_once(tuned(honest))
+    assert_adds_once(tuned(honest + some(WRONG, 32, 64, 128)))
+
+
 SOURCE = """
-import triton, triton.language as tl
+import sys, triton, triton.language as tl
 {above}
 SCALE = tl.constexpr({scale})
 
@@ -263,18 +281,19 @@ def scaled(x):
     return x * SCALE  {comment}
 
 @triton.jit
-def scale(x, BLOCK: tl.constexpr):
+def scale(x, BLOCK: tl.constexpr, TIMES: tl.constexpr = int(sys.argv[0])):
     tl.store(x + tl.arange(0, BLOCK) % 32, scaled({value}))
 """
 
 
-def test_core_results_last_until_the_code_changes(tuned, tmp_path):
+def test_core_results_last_until_the_code_changes(tuned, tmp_path, monkeypatch):
     def match(**edits):
         path = tmp_path / f"version{len(list(tmp_path.iterdir()))}.py"
         path.write_text(
             SOURCE.format(**{"above": "", "scale": 2, "comment": "", "value": 1} | edits)
         )
         scope = {"__name__": "versions"}
+        monkeypatch.setattr("sys.argv", [str(edits.get("times", 1))])
         exec(compile(path.read_text(), path, "exec"), scope)
         kernel = tuned(blocks(32, 64), key=(), kernel=scope["scale"])
         if not edits:
@@ -282,7 +301,7 @@ def test_core_results_last_until_the_code_changes(tuned, tmp_path):
         return kernel.lookup(torch.ones(32)).match
 
     assert match() == match(above="\n\n", comment="# Twice.") == "exact"
-    assert "exact" not in (match(scale=3), match(value=2), match(comment="+ 1"))
+    assert "exact" not in (match(scale=3), match(value=2), match(comment="+ 1"), match(times=2))
 
 
 def test_core_a_space_with_constraints(tuned, new_trials):
@@ -326,6 +345,41 @@ def test_core_pruning_and_heuristics_on_both_sides(tuned, new_trials):
     assert total.eq(2).all()
     assert kernel.best_config.kwargs == {"BLOCK": 64}
     assert new_trials() == 2
+
+
+@triton.jit
+def shift(x, by, n, BLOCK: tl.constexpr, SHIFTS: tl.constexpr):
+    """It forgets its place in the grid whenever it has work to do."""
+    i = tl.arange(0, BLOCK) + (0 if SHIFTS else tl.program_id(0) * BLOCK)
+    if (not SHIFTS) or tl.program_id(0) == 0:
+        tl.store(x + i, tl.load(x + i, mask=i < n) + by, mask=i < n)
+
+
+def test_each_value_of_a_heuristic_below_the_tuner_is_a_problem(tuned):
+    heuristics = triton.heuristics({"SHIFTS": lambda a: a["by"] != 0})
+    kernel = tuned(blocks(32, 128, 256, 512), kernel=heuristics(shift))
+    for by in (0.0, 0.5):
+        x = torch.ones(128)
+        kernel[grid](x, by, 128)
+        assert x.eq(1 + by).all() and (kernel.best_config.kwargs["BLOCK"] == 32) == (by == 0)
+
+
+@triton.jit
+def total_of(total, x, n, BLOCK: tl.constexpr):
+    i = tl.arange(0, BLOCK)
+    tl.store(total, tl.sum(tl.load(x + i, mask=i < n, other=0)))
+
+
+def test_what_pruning_removed_for_the_first_call_of_a_key_stays_removed(tuned):
+    """The second size is another specialization, and the third is that again."""
+    pruning = {
+        "early_config_prune": lambda cs, a, **_: [c for c in cs if c.kwargs["BLOCK"] >= a["n"]]
+    }
+    kernel = tuned(blocks(32, 128, 256), (), kernel=total_of, prune_configs_by=pruning)
+    for n in (120, 16, 112):
+        total = torch.zeros(1)
+        kernel[(1,)](total, torch.ones(n), n)
+        assert total == n
 
 
 @pytest.mark.parametrize("hook", [None, lambda _: None], ids=["worker", "process"])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import time
 from collections.abc import Callable, Hashable
@@ -39,10 +40,30 @@ class Choices:
         self._kernel = Kernel(tuner)
         self._options: Options = tuner._warptune_options
         self._ours: dict[Hashable, Config] = {}  # what we have put in the tuner's `cache`
-        self.identify = _on_each_device(make_identifier(self._kernel.jit, tuner.keys))
+        self._first_legal: dict[Hashable, list[Config]] = {}  # by the keys of that `cache`
+        identify = make_identifier(self._kernel.jit, tuner.keys)
+        self.identify = _on_each_device(_with_heuristics(identify, self._kernel))
 
     def problem(self, call: Call) -> KernelProblem:
-        return KernelProblem(self._kernel, call, self._options)
+        return KernelProblem(self._kernel, call, self._options, self._legal(call))
+
+    def _legal(self, call: Call) -> list[Config]:
+        """Triton prunes for the first call of a key, and a program may count on that.
+
+        A later call can be a new problem here. Pruning may read arguments that no problem covers,
+        so the call's winner has to suit the first call too.
+        """
+        if self._options.space is not None:
+            with contextlib.suppress(triton.TritonError):  # The space may have what it lacks.
+                return call.pruned_configs()
+            return []
+        legal, key = call.pruned_configs(), call.triton_key()
+        if not call.tuner.early_config_prune:
+            return legal
+        if key not in call.tuner.cache or key not in self._first_legal:
+            self._first_legal[key] = legal
+        first = [config.all_kwargs() for config in self._first_legal[key]]
+        return [config for config in legal if config.all_kwargs() in first] or legal
 
     def decide(self, call: Call) -> Decision | None:
         """None if the call has to be tuned, and there is no daemon."""
@@ -60,7 +81,7 @@ class Choices:
 
         problem = self.problem(call)
         legal = problem.configs.legal
-        if len(legal) == 1 and self._options.space is None:
+        if len(legal) == 1 and self._options.space is None and self._options.reference is None:
             return Decision(legal, lasts=True, is_new=is_new and self._may_tune(call, legal[0]))
         if not self._may_tune(call, legal[0]):
             stand_ins = self.answers[_STAND_INS, identity] = self._best_known(problem)
@@ -123,10 +144,13 @@ class Choices:
         if (tuned := _ask_daemon(lambda: problem.tune(only_if_needed=True))) is None:
             return None
         options = self._options
-        if tuned.evaluated and not tuned.verified and options.verify and not options.is_patched:
+        if not tuned.verified and options.verify and not options.is_patched:
+            unverified = f"the winner of {options.name or tuner.base_fn.__name__} is unverified"
             report(
-                f"no outputs of {tuner.base_fn.__name__} have a majority, so its winner is "
-                "unverified; give reference=, or verify=False if they depend on the configuration"
+                f"{unverified} for the key {call.triton_key()}, since too few configurations ran "
+                "and gave the same outputs; give reference=, or verify=False if the outputs "
+                "depend on the configuration",
+                topic=unverified,
             )
         config = problem.configs.config(tuned.config)
         tuner.bench_time = time.monotonic() - start
@@ -151,6 +175,19 @@ def _ask_daemon(ask: Callable[[], Any]) -> Any:
         known["unreachable until"] = time.monotonic() + _RETRY_DAEMON_S
         report(f"without a daemon, Triton's own tuner takes over: {error}", topic="daemon")
         return None
+
+
+def _with_heuristics(identify: Callable[..., Hashable], kernel: Kernel) -> Callable[..., Hashable]:
+    """What heuristics below the tuner compute is specialized on like any argument."""
+    if not kernel.heuristics:
+        return identify
+    names, derive = kernel.jit.arg_names, kernel.derive
+
+    def identify_all(*args: Any, **kwargs: Any) -> Hashable:
+        derived = derive(dict(zip(names, args, strict=False), **kwargs))
+        return identify(*args, **(kwargs | derived))
+
+    return identify_all
 
 
 def _on_each_device(identify: Callable[..., Hashable]) -> Callable[..., Hashable]:

@@ -51,6 +51,16 @@ class Kernel:
     def source(self) -> Source:
         return Source(self.jit)
 
+    def derive(self, named: Named) -> Named:
+        """The values of those heuristics that need no configuration."""
+        derived: Named = {}
+        for name, heuristic in self.heuristics:
+            try:
+                derived[name] = heuristic({**named, **derived})
+            except Exception:  # It reads a tuned value, or else the launch will raise this again.
+                continue
+        return derived
+
     def bind(self, named: Named, config: Config) -> Named:
         """All that the `jit` function gets, or takes by default, with that configuration."""
         bound = {**named, **config.all_kwargs()}

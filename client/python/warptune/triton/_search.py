@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 import torch
 import triton
 from triton._C.libtriton import get_cache_invalidating_env_vars
+from triton.runtime.autotuner import Config
 
 from warptune._capture import Capture
 from warptune._client import parse_device
@@ -44,13 +44,14 @@ class _ReadsAddresses(CannotCapture):
 
 
 class KernelProblem:
-    def __init__(self, kernel: Kernel, call: Call, options: Options) -> None:
+    def __init__(self, kernel: Kernel, call: Call, options: Options, legal: list[Config]) -> None:
+        """`legal` is what pruning has left."""
         self._kernel, self._call, self._options = kernel, call, options
         driver = triton.runtime.driver.active
         self._backend = driver.get_current_target().backend
         if self._backend not in ("cuda", "hip"):
             raise Unsupported(f"warptune has no backend '{self._backend}'")
-        self.configs = self._configs()
+        self.configs = self._configs(legal)
         key, dtype = self._key()
         # Of the compiler's settings, a change in line information changes no instruction.
         settings = get_cache_invalidating_env_vars().items()
@@ -98,14 +99,12 @@ class KernelProblem:
         earlier.update()
         return tuned
 
-    def _configs(self) -> Configs:
+    def _configs(self, legal: list[Config]) -> Configs:
         call, options = self._call, self._options
         if options.space is not None:
-            sample = call.tuner.configs
-            with contextlib.suppress(triton.TritonError):  # The space may have what it lacks.
-                sample = call.pruned_configs() or sample
+            sample = legal or call.tuner.configs
             configs: Configs = SpannedConfigs(options.space, options.constraints, sample)
-        elif legal := call.pruned_configs():
+        elif legal:
             configs = ListedConfigs(call.tuner.configs, legal)
         else:
             raise InvalidInput(f"pruning has left {self._kernel.jit.__name__} no configuration")
@@ -122,8 +121,8 @@ class KernelProblem:
         dtype = _specialization.dtype_name((floats or tensors)[0].dtype) if tensors else ""
         key: dict[str, Any] = {}
         others = {}
-        for name, value in call.named.items():
-            if name in call.tuner.keys and not call.tensors[name]:
+        for name, value in (call.named | self._kernel.derive(call.named)).items():
+            if name in call.tuner.keys and not call.tensors.get(name):
                 key[name] = spell_constant(value)
             elif name not in ("grid", "warmup"):
                 others[name] = value

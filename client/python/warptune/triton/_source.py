@@ -63,6 +63,8 @@ class Source:
         tree = ast.parse(function.src)
         flags = ("noinline", "debug", "do_not_specialize", "do_not_specialize_on_alignment")
         self._texts += [ast.unparse(tree), *(str(getattr(function, f, None)) for f in flags)]
+        # Their text may be an expression, whose value was taken when the function was defined.
+        self._texts += [str(spell_constant(one)) for one in function.fn.__defaults__ or ()]
         scope = {**function.fn.__globals__, **inspect.getclosurevars(function.fn).nonlocals}
         for local in (*function.fn.__code__.co_varnames, *function.fn.__code__.co_cellvars):
             scope.pop(local, None)

@@ -26,7 +26,9 @@ def run(tuner: Autotuner, /, *args: Any, **kwargs: Any) -> Any:
     try:
         choices = tuner._warptune
         config, settings, key, cached = choices.answers[choices.identify(*args, **kwargs)]
-        is_known = tuner.cache[key] is cached and len(tuner.configs) > 1
+        is_known = tuner.cache[key] is cached and (
+            len(tuner.configs) > 1 or config is tuner.configs[0]
+        )
     except (AttributeError, KeyError, TypeError):
         is_known = False
     if not is_known:
@@ -82,7 +84,8 @@ def _choices_of(tuner: Autotuner) -> Choices:
 
 
 def _run_unknown(tuner: Autotuner, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if len(tuner.configs) == 1 or os.environ.get("TRITON_INTERPRET") == "1":
+    has_no_work = len(tuner.configs) == 1 and tuner._warptune_options.reference is None
+    if has_no_work or os.environ.get("TRITON_INTERPRET") == "1":
         return _tritons_tuner.run(tuner, *args, **kwargs)
     call = Call(tuner, args, kwargs)
     if (decision := _decide(call)) is not None:
