@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,9 @@ from program import Program  # noqa: E402
 
 # Otherwise what a daemon does would depend on how busy the host is.
 os.environ["WARPTUNE_MISSES"] = "record"
+
+# A shell starts a background job with Ctrl-C ignored, and children would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

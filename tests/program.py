@@ -74,7 +74,7 @@ class Program:
 
     def serve(self, *args, env=None):
         """Starts the daemon, and returns its process once it listens."""
-        daemon = self.start("serve", *args, env=env)
+        daemon = self.start("serve", *args, env=env, pipesize=1 << 20)
         line = daemon.stderr.readline()
         assert "listening on" in line, line
         daemon.address = line.split()[-1]

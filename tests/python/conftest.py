@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import threading
 
 import pytest
 from program import BUILD, Program
@@ -21,7 +22,10 @@ def pytest_ignore_collect(collection_path, config):
 @pytest.fixture(scope="session")
 def daemon(tmp_path_factory):
     program = Program(tmp_path_factory.mktemp("python"))
-    program.address = program.serve().address
+    server = program.serve()
+    program.address = server.address
+    # Its log would fill the pipe, and then it would wait.
+    threading.Thread(target=server.stderr.read, daemon=True).start()
     yield program
     program.close()
 
