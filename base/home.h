@@ -36,6 +36,7 @@ struct Home {
 
   fs::path database() const { return state / "warptune.db"; }
   fs::path settings() const { return state / "warptune.toml"; }
+  fs::path models() const { return state / "models"; }
   fs::path log() const { return state / "daemon.log"; }       // of all daemons on demand
   fs::path scratch() const { return state / "tmp"; }          // their TMPDIR
   fs::path locks() const { return state / "warptune.lock"; }  // for NamedLock

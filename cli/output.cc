@@ -36,6 +36,10 @@ Json SettingsJson(const google::protobuf::Map<std::string, v1::Value>& settings)
 // Where a borrowed winner comes from.
 std::string Provenance(const v1::LookupResponse& found) {
   const v1::Context &here = found.context(), &there = found.tuned_for();
+  if (found.predicted()) {
+    return ", predicted by a model" +
+           (found.has_tuned_for() ? " in place of the winner of " + FormatProblem(there) : "");
+  }
   if (!found.has_tuned_for() || found.match() == v1::LookupResponse::EXACT) return "";
   std::string origin;
   if (there.device_key() != here.device_key()) origin += " on " + there.device_key();
@@ -101,6 +105,7 @@ Json ToJson(const v1::Result& result) {
 Json ToJson(const v1::LookupResponse& found) {
   Json object = {{"match", MatchName(found)}};
   object.update(ToJson(found.candidate()));
+  object["predicted"] = found.predicted();
   object["verified"] = found.verified();
   object["evidence"] = EvidenceName(found);
   object["time_us"] = found.time_us() > 0 ? Json(found.time_us()) : Json();
@@ -114,7 +119,24 @@ Json ToJson(const v1::Progress& progress) {
   return {{"evaluated", progress.evaluated()}, {"reused", progress.reused()},
           {"priors", progress.priors()},       {"converged", progress.converged()},
           {"failures", FailuresOf(progress)},  {"elapsed_s", progress.elapsed_s()},
-          {"warned", WarningsOf(progress)},    {"unfinished", progress.unfinished()}};
+          {"warned", WarningsOf(progress)},    {"unfinished", progress.unfinished()},
+          {"advised", progress.advised()}};
+}
+
+Json ToJson(const v1::ModelScore& score) {
+  return {{"problems", score.problems()},
+          {"trials", score.trials()},
+          {"held_out", score.held_out()},
+          {"model_fraction", score.model_fraction()},
+          {"nearest_fraction", score.nearest_fraction()},
+          {"in_use", score.in_use()}};
+}
+
+std::string FormatModelScore(const v1::ModelScore& score) {
+  return fmt::format(
+      "{}: on {} held-out problems it gets {:.3f} of the best speed, and the nearest winner {:.3f}",
+      score.in_use() ? "in use" : "not in use", score.held_out(), score.model_fraction(),
+      score.nearest_fraction());
 }
 
 Json ToJson(const v1::Device& device) {

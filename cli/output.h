@@ -30,6 +30,7 @@ Json ToJson(const v1::Context& context);
 Json ToJson(const v1::Result& result);
 Json ToJson(const v1::LookupResponse& found);
 Json ToJson(const v1::Progress& progress);
+Json ToJson(const v1::ModelScore& score);
 Json ToJson(const v1::Device& device);
 
 // Aligned columns; the first row is the heading. With no other row it prints `if_empty` instead.
@@ -46,5 +47,8 @@ std::string FormatFailures(const std::map<std::string, uint32_t>& failures);
 
 std::map<std::string, uint32_t> FailuresOf(const v1::Progress& progress);
 std::map<std::string, uint32_t> WarningsOf(const v1::Progress& progress);
+
+// "in use: on 20 held-out problems it gets …"
+std::string FormatModelScore(const v1::ModelScore& score);
 
 }  // namespace warptune

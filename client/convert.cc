@@ -129,6 +129,7 @@ Choice ToChoice(const v1::LookupResponse& response) {
   if (response.match() == v1::LookupResponse::REFERENCE) match = Match::kReference;
   Choice choice = ChoiceOf(match, response.candidate());
   choice.verified = response.verified();
+  choice.predicted = response.predicted();
   choice.time_us = response.time_us();
   choice.evidence = PublicEvidence(response.evidence().kind());
   return choice;

@@ -28,6 +28,27 @@ std::vector<FactTally> TallyFacts(Database& database, LogPosition from, LogPosit
   return tallies;
 }
 
+TemplateTally TallyTemplate(Database& database, const std::string& template_name) {
+  if (!database.Exists()) return {};
+  const Database::PooledConnection connection = database.Borrow();
+  sql::Rows rows = connection->Query(
+      "SELECT count(DISTINCT context), count(*), max(id) FROM facts WHERE kind < ?2"
+      " AND context IN (SELECT id FROM contexts WHERE template = ?1)",
+      template_name, static_cast<int64_t>(FactKind::kVerification));
+  rows.Next();
+  return {rows.Integer(0), rows.Integer(1), rows.Integer(2)};
+}
+
+std::vector<std::string> TemplateNames(Database& database) {
+  if (!database.Exists()) return {};
+  const Database::PooledConnection connection = database.Borrow();
+  std::vector<std::string> names;
+  for (sql::Rows rows = connection->Query("SELECT DISTINCT template FROM contexts"); rows.Next();) {
+    names.emplace_back(rows.Bytes(0));
+  }
+  return names;
+}
+
 std::optional<v1::Context> FindContext(Database& database, const std::string& key) {
   if (!database.Exists()) return std::nullopt;
   const Database::PooledConnection connection = database.Borrow();

@@ -20,6 +20,16 @@ struct FactTally {
 // For each context that gained any between two positions of one epoch. No fact's body is read.
 std::vector<FactTally> TallyFacts(Database& database, LogPosition from, LogPosition to);
 
+// The trials, races and quarantines of one template. Within an epoch, these change with every new
+// one.
+struct TemplateTally {
+  int64_t contexts = 0, facts = 0, last_fact = 0;
+};
+TemplateTally TallyTemplate(Database& database, const std::string& template_name);
+
+// Of those that have a context.
+std::vector<std::string> TemplateNames(Database& database);
+
 std::optional<v1::Context> FindContext(Database& database, const std::string& key);
 
 // When the fact at this place in the log was recorded; 0 if it is gone.

@@ -25,6 +25,7 @@ bool IsOtherRegime(const Offer& offer, const std::string& default_kernel) {
 
 const char* WhyChosen(const Offer& offer) {
   if (offer.kind == Offer::kReference) return "no configuration will do";
+  if (offer.kind == Offer::kPredicted) return "the model expects it to be among the fastest";
   if (offer.kind == Offer::kDefault) return "there is no winner to use or to borrow";
   return offer.own ? "it won this problem's deciding race"
                    : "it is the closest winner that is legal here";
@@ -32,6 +33,7 @@ const char* WhyChosen(const Offer& offer) {
 
 const char* WhyOutranked(const Offer& offer, const Offer& chosen) {
   if (offer.kind == Offer::kReference) return "a configuration goes first";
+  if (chosen.kind == Offer::kPredicted) return "the model prefers another";
   if (chosen.kind != Offer::kWinner) return "a default suits the problem better";
   if (offer.kind == Offer::kDefault) return "a winner goes first";
   return chosen.own ? "the problem has a current winner of its own" : "another is closer";

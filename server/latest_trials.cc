@@ -16,7 +16,8 @@ std::vector<v1::Trial> LatestTrials(const std::string& context_key, Store& store
   std::map<std::string, int> timings;           // by inputs
   std::string inputs_key;
   std::vector<v1::Trial> trials;
-  const std::vector<v1::Fact> facts = store.Facts(context_key, kTiming | kFailure | kQuarantine);
+  std::vector<v1::Fact> facts = store.Facts(context_key, kTiming | kFailure | kQuarantine);
+  std::ranges::stable_sort(facts, {}, RecordedOrder);
   for (const v1::Fact& fact : std::views::reverse(facts)) {
     v1::Trial trial = fact.trial();
     if (fact.has_quarantine()) {

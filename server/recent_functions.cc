@@ -20,6 +20,7 @@ void RequireKnown(std::string_view what, const Map& given, const Map& known) {
 
 void RecentFunctions::Remember(v1::Query query) const try {
   query.mutable_function()->clear_pruned();
+  query.clear_launches();
   CreateDirectories(folder_);
   WriteFile(folder_ / Digest(query.template_name()), query.SerializeAsString());
 } catch (const Error&) {

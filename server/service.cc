@@ -28,6 +28,14 @@ std::optional<v1::Query> Service::OfNamedFunction(const v1::Query& query) const 
   return functions_.Complete(query);
 }
 
+Service::~Service() {
+  try {
+    if (!fitting_.joinable()) models_.RefitQuickly();
+  } catch (const std::exception&) {
+    return;  // The next process will meet the same trouble, where it can be reported.
+  }
+}
+
 void Service::WarmUp() {
   store_.Open();
   build_system_.host.Devices();
@@ -43,6 +51,7 @@ void Service::StartBackground(BackgroundOptions options) {
 
 void Service::Shutdown() {
   stopping_.request_stop();
+  fitting_.request_stop();
   jobs_.Shutdown();
   background_.reset();
 }

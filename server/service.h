@@ -6,6 +6,7 @@
 #include "db/store.h"
 #include "proto/api.h"
 #include "server/background/background.h"
+#include "server/background/fitting.h"
 #include "server/build_system.h"
 #include "server/catalog.h"
 #include "server/jobs/job_queue.h"
@@ -28,10 +29,13 @@ class Service final : public Api {
         build_system_(home, std::move(program)),
         catalog_(std::move(installed_templates)),
         functions_(home.cache / "functions"),
-        locks_(home.locks()) {}
+        locks_(home.locks()),
+        models_(store_, home.models()) {}
+  ~Service() override;
 
   Store& store() { return store_; }
   Catalog& catalog() { return catalog_; }
+  Models& models() { return models_; }
   Host& host() { return build_system_.host; }
 
   // These are for a daemon, before it takes its first call.
@@ -47,6 +51,10 @@ class Service final : public Api {
 
   // Without this, misses are stored when the service is destroyed, and nothing runs unasked.
   void StartBackground(BackgroundOptions options);
+
+  // Without this, models are fitted only for searches and explanations, and when the service is
+  // destroyed.
+  void StartFitting() { fitting_ = KeepFitting(models_, jobs_); }
 
   // Cancels all work, and waits for the jobs to end.
   void Shutdown();
@@ -72,8 +80,9 @@ class Service final : public Api {
   Catalog catalog_;
   RecentFunctions functions_;
   fs::path locks_;
+  Models models_;
   OpenAsks asks_;
-  Lookups lookups_{store_, catalog_, build_system_.host, build_system_.cache};
+  Lookups lookups_{store_, catalog_, build_system_.host, build_system_.cache, models_};
   Prover prover_{store_, lookups_, build_system_.pool};
   MissCounter misses_{store_.database()};
   Backlog backlog_{store_.database(), lookups_};
@@ -82,6 +91,7 @@ class Service final : public Api {
   // Last, as their threads use all the rest.
   JobQueue jobs_;
   std::unique_ptr<Background> background_;
+  std::jthread fitting_;
 };
 
 }  // namespace warptune

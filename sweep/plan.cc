@@ -22,6 +22,10 @@ using State = SweepTask::State;
 // What the estimate assumes, where a task has a budget, and for its race.
 constexpr double kAssumedTrialS = 1;
 constexpr double kAssumedRaceS = 3;
+constexpr double kAssumedTrialWithRacesS = 1.5;  // in the short turns of a total
+
+// What going on with a search is taken to save, as a share of the winner's time.
+constexpr double kGainOfUnfinished = 0.02;
 
 // Ordering takes quadratic time, so a large family, which comes sorted by size, is cut into parts.
 constexpr size_t kMostOrderedTogether = 1000;
@@ -106,14 +110,18 @@ void LookUpTask(SweepTask& task, Api& api, const std::stop_token& stop) {
   try {
     const v1::LookupResponse found = LookUpPatiently(request, api, stop);
     *task.result.mutable_context() = found.context();
+    const bool exact = found.match() == v1::LookupResponse::EXACT;
+    task.tried = exact ? found.search().tried() : 0;
+    task.expected_gain = exact ? kGainOfUnfinished : found.expected_gain();
     const v1::TuneRequest& asked = task.item.request;
-    if (found.match() != v1::LookupResponse::EXACT || asked.retune()) return;
+    if (!exact || asked.retune()) return;
     if (!asked.rerace() && IsUnfinished(found.search(), asked.budget(), asked.time_s())) return;
     task.state = State::kKnown;
     *task.result.mutable_candidate() = found.candidate();
     task.result.mutable_timing()->set_median_us(found.time_us());
   } catch (const Error& error) {
     // A problem whose every default has failed may still have a configuration that works.
+    task.expected_gain = 1;
     if (error.code() == Error::Code::kFailed) return;
     if (error.code() != Error::Code::kInvalidInput && error.code() != Error::Code::kNotFound) throw;
     task.state = State::kFailed;
@@ -178,7 +186,13 @@ double EstimateSeconds(const SweepPlan& plan) {
       if (task.state != State::kPending) continue;
       *std::ranges::min_element(busy_s) += EstimateTaskS(task.item.request);
     }
-    longest_s = std::max(longest_s, std::ranges::max(busy_s));
+    double queue_s = std::ranges::max(busy_s);
+    if (queue.totals.time_s > 0) queue_s = std::min(queue_s, queue.totals.time_s + kAssumedRaceS);
+    if (queue.totals.trials > 0) {
+      queue_s = std::min(queue_s, static_cast<double>(queue.totals.trials) *
+                                      kAssumedTrialWithRacesS / static_cast<double>(busy_s.size()));
+    }
+    longest_s = std::max(longest_s, queue_s);
   }
   return longest_s;
 }

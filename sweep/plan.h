@@ -18,12 +18,23 @@ struct SweepTask {
   v1::Result result;   // only its context until there is a winner, and nothing if it is invalid
   v1::Progress progress;
   std::string error;
+  size_t tried = 0;          // configurations, in all its searches
+  double expected_gain = 0;  // of tuning it, as of its last lookup
+};
+
+// What one kind of device may spend on all its problems together. 0 is no limit.
+struct SweepTotals {
+  size_t trials = 0;
+  double time_s = 0;
+
+  bool any() const { return trials > 0 || time_s > 0; }
 };
 
 // Devices that are alike share one list, as what one of them finds holds for all.
 struct SweepQueue {
   std::vector<std::string> devices;
   std::vector<SweepTask> tasks;  // the pending ones in the order in which to take them
+  SweepTotals totals;
 };
 
 using SweepPlan = std::vector<SweepQueue>;

@@ -1,6 +1,5 @@
 #include "sweep/run.h"
 
-#include <deque>
 #include <list>
 #include <mutex>
 #include <thread>
@@ -15,43 +14,48 @@ class Dispatcher {
  public:
   Dispatcher(SweepQueue& queue, Api& api, const SweepListener& listener, std::mutex& mutex,
              const std::stop_token& stop)
-      : api_(api), listener_(listener), mutex_(mutex), stop_(stop), working_(queue.devices.size()) {
-    for (SweepTask& task : queue.tasks) {
-      if (task.state == SweepTask::State::kPending) waiting_.push_back(&task);
-    }
-  }
+      : api_(api),
+        listener_(listener),
+        mutex_(mutex),
+        stop_(stop),
+        schedule_(MakeSchedule(queue, api, stop)),
+        working_(queue.devices.size()) {}
 
   void Serve(const std::string& device) {
     std::unique_lock lock(mutex_);
-    while (!waiting_.empty() && !stop_.stop_requested()) {
-      SweepTask& task = *waiting_.front();
-      waiting_.pop_front();
+    while (!stop_.stop_requested()) {
+      const std::optional<Schedule::Turn> turn = schedule_->Next();
+      if (!turn) break;
+      SweepTask& task = *turn->task;
       task.device = device;
       lock.unlock();
-      const std::optional<Error> error = Attempt(task);
+      const std::optional<Error> error = Attempt(task, turn->request);
       lock.lock();
       if (error && stop_.stop_requested()) break;
       // A broken device fails at once, and would take most of the tasks from those that work.
       if (error && error->code() == Error::Code::kUnavailable && working_ > 1) {
         listener_.note(fmt::format("going on without {}: {}", device, error->what()));
-        waiting_.push_front(&task);
+        schedule_->PutBack(*turn);
         break;
       }
       if (error) {
         task.state = SweepTask::State::kFailed;
         task.error = error->what();
       }
+      schedule_->End(*turn);
       listener_.ended(task);
     }
     --working_;
   }
 
  private:
-  std::optional<Error> Attempt(SweepTask& task) {
+  std::optional<Error> Attempt(SweepTask& task, const v1::TuneRequest& request) {
+    task.progress.Clear();
     try {
       // Another process, or the fleet, may have found the winner since the plan was made.
-      LookUpTask(task, api_, stop_);
-      if (task.state == SweepTask::State::kPending) Tune(task);
+      if (task.state == SweepTask::State::kPending) LookUpTask(task, api_, stop_);
+      const bool has_had_turns = task.state == SweepTask::State::kTuned;
+      if (task.state == SweepTask::State::kPending || has_had_turns) Tune(task, request);
       return std::nullopt;
     } catch (const Error& error) {
       return error;
@@ -60,8 +64,7 @@ class Dispatcher {
     }
   }
 
-  void Tune(SweepTask& task) {
-    v1::TuneRequest request = task.item.request;
+  void Tune(SweepTask& task, v1::TuneRequest request) {
     request.mutable_query()->set_device(task.device);
     api_.Tune(request, [&](const v1::Job& job) {
       task.progress = job.progress();
@@ -75,8 +78,8 @@ class Dispatcher {
   const SweepListener& listener_;
   std::mutex& mutex_;
   const std::stop_token& stop_;
-  std::deque<SweepTask*> waiting_;
-  size_t working_;  // devices that will still look at `waiting_`
+  const std::unique_ptr<Schedule> schedule_;
+  size_t working_;  // devices that will still ask for a turn
 };
 
 }  // namespace

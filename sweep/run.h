@@ -3,7 +3,7 @@
 #include <functional>
 #include <stop_token>
 
-#include "sweep/plan.h"
+#include "sweep/schedule.h"
 
 namespace warptune {
 
@@ -14,7 +14,8 @@ struct SweepListener {
 };
 
 // Tunes the pending tasks, on all devices at once. A task's failure is recorded in it, and stops no
-// other. After a stop, those that had not ended are still pending.
+// other. After a stop, those that had not ended are still pending, as are those to which the totals
+// gave no turn.
 void RunSweep(SweepPlan& plan, Api& api, const SweepListener& listener,
               const std::stop_token& stop);
 

@@ -51,9 +51,15 @@ std::vector<SweepItem> ListMissedItems(const std::string& template_name, Api& ap
   v1::ListMissesRequest request;
   request.set_one_per_bucket(true);
   const v1::ListMissesResponse listed = api.ListMisses(request);
+  std::string wanted = template_name;
+  if (wanted.find('/') != std::string::npos) {
+    v1::ListTemplatesRequest at_path;
+    at_path.set_template_path(fs::absolute(wanted));
+    wanted = api.ListTemplates(at_path).templates(0).name();
+  }
   for (const v1::Miss& miss : listed.misses()) {
     const std::string& name = miss.context().template_name();
-    if (!template_name.empty() && Lower(template_name) != Lower(name)) continue;
+    if (!wanted.empty() && Lower(wanted) != Lower(name)) continue;
     const bool installed =
         std::ranges::count(templates.Installed(), name, &v1::TemplateSummary::name) > 0;
     if (const std::optional<v1::Query> query = QueryOf(miss, installed); !query) {

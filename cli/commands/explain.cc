@@ -22,7 +22,8 @@ Json ProspectJson(const v1::Prospect& prospect) {
                  {"time_us", raced ? Json(result.timing().median_us()) : Json()},
                  {"raced_unix_ms", raced ? Json(result.raced_unix_ms()) : Json()},
                  {"distance", prospect.has_distance() ? Json(prospect.distance()) : Json()},
-                 {"changes", prospect.changes()}});
+                 {"changes", prospect.changes()},
+                 {"predicted", prospect.predicted()}});
   return object;
 }
 
@@ -33,6 +34,7 @@ Json ExplanationJson(const v1::ExplainResponse& explained) {
   object.update({{"deterministic", explained.context().problem().deterministic()},
                  {"key", explained.context_key()},
                  {"trials", explained.trials()},
+                 {"model", explained.has_model() ? ToJson(explained.model()) : Json()},
                  {"kernels", Json::array()},
                  {"candidates", Json::array()}});
   for (const v1::ExplainResponse::Kernel& kernel : explained.kernels()) {
@@ -72,6 +74,7 @@ void PrintKey(const v1::ExplainResponse& explained) {
 std::string Pedigree(const v1::Prospect& prospect, const v1::Context& here) {
   const v1::Result& result = prospect.result();
   if (!result.has_context()) {
+    if (prospect.predicted()) return "one of the model's first choices";
     if (here.function()) return "the function's default";
     return result.candidate().kernel() == "reference" ? "the template's reference"
                                                       : "the template's default";
@@ -121,6 +124,10 @@ int RunExplain(const Invocation& call) {
         {{"problem", FormatProblem(explained.context())}, {"match", "none: " + explained.error()}});
   }
   PrintKey(explained);
+  if (const v1::ModelScore& model = explained.model(); explained.has_model()) {
+    fmt::print("\nThe model of {} trials on {} problems is {}.\n", model.trials(), model.problems(),
+               FormatModelScore(model));
+  }
   PrintProspects(explained);
   return 0;
 }

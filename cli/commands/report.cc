@@ -107,9 +107,13 @@ int RunReport(const Invocation& call) {
       [&, installed = pages::InstalledTemplates(service.catalog())](const std::string& name) {
         return named && name == named->name ? named : installed(name);
       };
-  pages::Report report({service, daemon.get(), service.store(), find_template,
-                        pages::CeilingStore(home),
-                        [&](const v1::Device& device) { return ceilings.Supply(device); }});
+  const auto find_model = [&](const v1::Context& context) {
+    return service.models().Fresh(context, Models::kBriefFit, call.interrupt(),
+                                  /*fewest_problems=*/1);
+  };
+  pages::Report report(
+      {service, daemon.get(), service.store(), find_template, pages::CeilingStore(home),
+       [&](const v1::Device& device) { return ceilings.Supply(device); }, find_model});
 
   const pages::Listing listing = report.List(choice);
   if (!named && !choice.template_name.empty() && listing.chosen == 0) {

@@ -99,8 +99,12 @@ int RunSweepCommand(const Invocation& call) {
   const double deadline_s = call.Seconds("--deadline");
   const Deadline deadline(call.Has("--dry-run") ? 0 : deadline_s, call.interrupt());
   const Shard shard = ReadShard(call);
+  const SweepTotals totals{static_cast<size_t>(call.Integer("--total-budget", 1)),
+                           call.Seconds("--total-time")};
+  if (totals.any() && call.Has("--retune")) throw InvalidInput("--retune cannot go with a total");
   const std::unique_ptr<Api> api = OpenApi();
   SweepPlan plan = PlanFromFlags(call, shard, *api, deadline.token());
+  for (SweepQueue& queue : plan) queue.totals = totals;
 
   std::vector<std::string> invalid;
   size_t count = 0;
@@ -148,6 +152,8 @@ Command SweepCommand() {
           {"--misses", "", "Instead, tune one missed shape of each bucket", Parameter::kSwitch},
           {"--dry-run", "", "List the problems, and estimate the time", Parameter::kSwitch},
           {"--deadline", "2h", "Stop the whole sweep after this long; a later run goes on"},
+          {"--total-budget", "N", "Spend N trials in all, where they promise the most"},
+          {"--total-time", "30m", "Spend this long in all, where it promises the most"},
           kDevicesParameter,
           {"--shard", "I/N", "Take only part I of N (default: from Slurm or Kubernetes, else all)"},
           {"--shards", "N", "The number of parts, where the scheduler gives only I"},

@@ -48,13 +48,18 @@ std::vector<std::string> TaskRow(const SweepTask& task) {
   return row;
 }
 
-// "[3/8] gemm K=8,M=8,N=8 f32 on cuda:0: tuned, 2.10 us; 2 min left"
+// "gemm K=8,M=8,N=8 f32 on cuda:0: tuned, 2.10 us"
+std::string TaskOutcome(const SweepTask& ended) {
+  const std::string subject = fmt::format("{} on {}: ", TaskName(ended), ended.device);
+  if (ended.state == SweepTask::State::kFailed) return subject + "failed: " + TaskError(ended);
+  return fmt::format("{}{}, {}", subject, TaskStateName(ended.state),
+                     FormatTime(ended.result.timing().median_us()));
+}
+
+// "[3/8] …; 2 min left"
 std::string SweepProgress(const SweepTask& ended, size_t done, size_t total, double elapsed_s) {
-  std::string line = fmt::format("[{}/{}] {} on {}: ", done, total, TaskName(ended), ended.device);
-  if (ended.state == SweepTask::State::kFailed) return line + "failed: " + TaskError(ended);
-  line += fmt::format("{}, {}", TaskStateName(ended.state),
-                      FormatTime(ended.result.timing().median_us()));
-  if (done < total)
+  std::string line = fmt::format("[{}/{}] {}", done, total, TaskOutcome(ended));
+  if (done < total && ended.state != SweepTask::State::kFailed)
     line += fmt::format("; {} left", FormatWallTime(elapsed_s / done * (total - done)));
   return line;
 }
@@ -67,10 +72,15 @@ std::string TaskError(const SweepTask& task) {
 
 void TunePlan(SweepPlan& plan, Api& api, const std::stop_token& stop) {
   const size_t total = CountTasks(plan, SweepTask::State::kPending);
-  size_t done = 0;
+  size_t done = 0, trials = 0;
   const Stopwatch watch;
   const auto show = [&](const SweepTask& task) {
-    fmt::print(stderr, "{}\n", Printable(SweepProgress(task, ++done, total, watch.elapsed_s())));
+    ++done;
+    trials += task.progress.evaluated();
+    fmt::print(stderr, "{}\n",
+               Printable(plan.front().totals.any()
+                             ? fmt::format("[{} trials so far] {}", trials, TaskOutcome(task))
+                             : SweepProgress(task, done, total, watch.elapsed_s())));
   };
   RunSweep(plan, api, {show, PrintNote}, stop);
 }

@@ -15,7 +15,7 @@ inline const Parameter kDevicesParameter = {
     "--device", "ID", "cuda:0, cuda, cpu, all...; may be repeated (default: every GPU, else cpu)",
     Parameter::kValues};
 
-// Tunes the pending tasks, with a line on standard error for each.
+// Tunes the pending tasks, with a line on standard error for each turn.
 void TunePlan(SweepPlan& plan, Api& api, const std::stop_token& stop);
 
 // Throws if the run was interrupted or a task failed. Otherwise it prints `fields` under --json,

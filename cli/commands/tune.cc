@@ -71,7 +71,9 @@ void PrintWinner(const v1::Job& job) {
   if (progress.converged()) rows.back().back() += "; stopped as no gain was likely";
   if (progress.unfinished()) rows.back().back() += "; tuning again continues the search";
   if (progress.priors() > 0) {
-    rows.push_back({"warm start", fmt::format("from {} related results", progress.priors())});
+    rows.push_back(
+        {"warm start", fmt::format("from {} related results{}", progress.priors(),
+                                   progress.advised() ? ", and a model's first choices" : "")});
   }
   rows.push_back({"failures", FormatFailures(FailuresOf(progress))});
   if (!progress.warnings().empty()) {

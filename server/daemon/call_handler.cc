@@ -69,6 +69,7 @@ void CallHandler::LogCall(std::string_view method, const Caller& caller,
     brief.clear_capture();
     brief.mutable_query()->clear_scalars();
     brief.mutable_query()->clear_function();
+    brief.mutable_query()->clear_launches();
     shown = brief.ShortDebugString();
   }
   parts_.log.Write(

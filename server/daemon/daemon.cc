@@ -86,6 +86,7 @@ class Daemon final : public Control {
                   {"claim", claim}});
     });
     service_.StartBackground(OptionsForBackground());
+    service_.StartFitting();
     Listen(home);
     if (on_demand_) {
       on_demand_->socket.emplace(socket());

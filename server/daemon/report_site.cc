@@ -56,7 +56,8 @@ class Site {
         surveyor_(home, ParseMissPolicy(parts.config.misses)),
         report_({parts.service, &parts.service, store, pages::InstalledTemplates(parts.catalog),
                  pages::CeilingStore(home),
-                 [this](const v1::Device& device) { return surveyor_.Request(device); }}) {}
+                 [this](const v1::Device& device) { return surveyor_.Request(device); },
+                 std::bind_front(&Models::Latest, &parts.service.models())}) {}
 
   HttpResponse Answer(const HttpRequest& request) {
     std::optional<HttpResponse> response = Refusal(request);

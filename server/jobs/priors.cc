@@ -8,13 +8,12 @@
 
 #include "base/text.h"
 #include "server/latest_trials.h"
+#include "tuner/search/priors.h"
 
 namespace warptune {
 namespace {
 
-constexpr size_t kMaxPriors = 6;
 constexpr size_t kMaxContextsRead = 32;
-constexpr size_t kLeastPriorTrials = 4;
 
 // As far as another device of the same vendor, a few shapes away.
 constexpr double kImportRemoteness = 6;
@@ -63,7 +62,7 @@ bool IsAbout(const v1::Context& imported, const Space& space) {
 
 }  // namespace
 
-std::vector<Prior> RecallPriors(const Space& space, Store& store, const std::string& inputs_key) {
+void RecallPriors(const Space& space, Store& store, const std::string& inputs_key, Hints& hints) {
   const v1::Context& here = space.problem().context();
   std::multimap<PriorRank, std::string> keys;  // of equals, the newest first
   for (const auto& [key, context] : store.Contexts("")) {
@@ -82,10 +81,9 @@ std::vector<Prior> RecallPriors(const Space& space, Store& store, const std::str
   for (const KernelSpace& kernel : space.kernels()) current.insert(kernel.kernel().key);
 
   const std::vector<Legend> legends = LegendsOf(space);
-  std::vector<Prior> priors;
   size_t read = 0;
   for (const auto& [rank, key] : keys) {
-    if (priors.size() == kMaxPriors || read++ == kMaxContextsRead) break;
+    if (hints.priors.size() == kMaxPriors || read++ == kMaxContextsRead) break;
     const auto is_own = [&, same_context = key == own_key](const v1::Trial& trial) {
       return same_context && current.contains(trial.candidate().kernel_key()) &&
              (trial.has_failure() || trial.inputs_key() == inputs_key);
@@ -93,10 +91,10 @@ std::vector<Prior> RecallPriors(const Space& space, Store& store, const std::str
     Prior prior = ToPrior(LatestTrials(key, store, is_own), legends);
     const auto timed = [](const Observation& each) { return each.time_us.has_value(); };
     if (prior.size() >= kLeastPriorTrials && std::ranges::any_of(prior, timed)) {
-      priors.push_back(std::move(prior));
+      hints.priors.push_back(std::move(prior));
+      hints.remoteness.push_back(std::get<0>(rank));
     }
   }
-  return priors;
 }
 
 }  // namespace warptune

@@ -12,10 +12,13 @@
 #include "server/lookup/furthest_search.h"
 #include "server/lookup/policy.h"
 #include "server/lookup/prover.h"
+#include "server/predicted_space.h"
 #include "server/read_standings.h"
 #include "tuner/build/failure.h"
 #include "tuner/measure/majority.h"
 #include "tuner/measure/worker_runner.h"
+#include "tuner/predict/fit.h"
+#include "tuner/search/launches.h"
 #include "tuner/search/resources.h"
 
 namespace warptune {
@@ -114,6 +117,16 @@ std::function<bool(const Point&)> IsAmong(const std::vector<Prior>& priors) {
   return [points = std::move(points)](const Point& point) { return points.contains(point); };
 }
 
+// A kernel that the model has never seen may hold the best, however well its choices do elsewhere.
+std::optional<Advice> AdviceOn(const Space& space, std::shared_ptr<const Model> model) {
+  const bool knows_all = std::ranges::all_of(
+      space.kernels(), [&](const KernelSpace& each) { return model->HasSeen(each.kernel().name); });
+  std::optional<Advice> advice =
+      Advise(std::move(model), PredictedSpaceOf(space, space.Default(), /*whole_if_small=*/true));
+  if (advice && !knows_all) advice->sure = false;
+  return advice;
+}
+
 std::optional<v1::Failure> CrashIn(const TrackRecord& record) {
   for (const auto& [shape, failure] : record.wrong) {
     if (failure.kind() != v1::Failure::CRASH) continue;
@@ -168,11 +181,19 @@ v1::Job TuningJob::Describe() const {
   return job;
 }
 
-Hints TuningJob::GatherHints(Store& store, const BinaryCache& cache) const {
+Hints TuningJob::GatherHints(Store& store, Models& models, const BinaryCache& cache,
+                             const std::stop_token& stop) const {
   Hints hints;
   if (ParseStrategy(request_.strategy(), *domain_) != StrategyKind::kAuto) return hints;
   if (BackendOf(problem_.device()).is_host) hints.preference = ValuePreference::kMiddleValues;
-  if (!request_.no_priors()) hints.priors = RecallPriors(space_, store, inputs_key());
+  hints.launch_of = LaunchesIn(space_);
+  hints.fits = [this](const LaunchSize& launch) { return Fits(launch, problem_.device()); };
+  if (!request_.no_priors()) {
+    RecallPriors(space_, store, inputs_key(), hints);
+    if (auto model = models.Fresh(problem_.context(), Models::kBriefFit, stop, kFewestHeldOut)) {
+      hints.advice = AdviceOn(space_, std::move(model));
+    }
+  }
   // A repeatable search cannot depend on what happens to be in the cache.
   if (request_.has_seed()) return hints;
   if (problem_.source().function) {
@@ -247,7 +268,7 @@ std::optional<v1::Result> TuningJob::Settled(Store& store) const {
   return ResultOf(context, *decision.race);
 }
 
-// Adds what a session does not know of its race.
+// These two add what a session does not know.
 void TuningJob::Complete(v1::Race& race) const {
   race.mutable_search()->set_space_key(SpaceKey(problem_.source(), problem_.context()));
   race.set_inputs_key(inputs_key());
@@ -256,6 +277,12 @@ void TuningJob::Complete(v1::Race& race) const {
   // Otherwise the daemon would go on with the search by itself, on generated inputs.
   if (real_)
     race.mutable_search()->set_stage(std::max(race.search().stage(), v1::SearchExtent::USUAL));
+}
+
+void TuningJob::Complete(v1::Trial& trial) const {
+  trial.set_inputs_key(inputs_key());
+  v1::LaunchSize launch = LaunchAt(space_, space_.Find(trial.candidate()).value());
+  if (launch.blocks() > 0) *trial.mutable_launch() = std::move(launch);
 }
 
 void TuningJob::AddNotes(Store& store, Lookups& lookups, CompilePool& pool, v1::Result& result,
@@ -309,7 +336,7 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
   };
   std::optional<v1::Candidate> overtaken;  // by a winner that has yet to be confirmed
   const auto record = [&](v1::Fact fact) {
-    if (fact.has_trial()) fact.mutable_trial()->set_inputs_key(inputs_key());
+    if (fact.has_trial()) Complete(*fact.mutable_trial());
     if (!fact.has_race()) {
       if (request.list_trials())
         fact.has_trial() ? tried.Add(fact.trial()) : tried.Add(fact.quarantine());
@@ -324,11 +351,13 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
     }
   };
 
-  Hints hints = GatherHints(store, pool.cache());
+  Hints hints = GatherHints(store, lookups.models(), pool.cache(), stop);
   v1::Progress latest;
-  const auto show = [&, priors = hints.priors.size()](const v1::Progress& progress) {
+  const auto show = [&, priors = hints.priors.size(),
+                     advised = hints.advice.has_value()](const v1::Progress& progress) {
     latest = progress;
     latest.set_priors(priors);
+    latest.set_advised(advised);
     report(latest);
   };
   const auto show_phase = [&](const std::string& phase) {

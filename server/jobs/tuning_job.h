@@ -39,12 +39,14 @@ class TuningJob {
                  const std::stop_token& stop, const AskCaller& ask = {});
 
  private:
-  Hints GatherHints(Store& store, const BinaryCache& cache) const;
+  Hints GatherHints(Store& store, Models& models, const BinaryCache& cache,
+                    const std::stop_token& stop) const;
   Standings::Decision Decide(const Standings& standings) const;
   void RecheckQuarantines(const Standings& standings, Store& store, CompilePool& pool,
                           const std::stop_token& stop) const;
   History HistoryOf(const Standings& standings, const std::vector<v1::Fact>& facts) const;
   void Complete(v1::Race& race) const;
+  void Complete(v1::Trial& trial) const;
   void AddNotes(Store& store, Lookups& lookups, CompilePool& pool, v1::Result& result,
                 const std::stop_token& stop) const;
 

@@ -25,14 +25,14 @@ double CountedFlops(const Template& source, const v1::Context& context) try {
   return 0;
 }
 
+}  // namespace
+
 double WorkOfCall(const Template* source, const v1::Context& context) {
   if (const double flops = source ? CountedFlops(*source, context) : 0; flops > 0) return flops;
   double elements = 1;
   for (const auto& [name, size] : context.problem().shape()) elements *= static_cast<double>(size);
   return elements;
 }
-
-}  // namespace
 
 std::string BucketOf(const v1::Context& context) {
   std::string bucket = KeyButSizes(context);

@@ -9,6 +9,9 @@
 
 namespace warptune {
 
+// In operations, by the template if there is one that counts them. It is only for ranking.
+double WorkOfCall(const Template* source, const v1::Context& context);
+
 // Equal for contexts that differ only in their sizes, and so little that one winner can serve all.
 std::string BucketOf(const v1::Context& context);
 

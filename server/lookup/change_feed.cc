@@ -29,13 +29,23 @@ ChangeFeed::Serial ChangeFeed::Refresh() {
   } else if (added > 0) {
     for (const auto& [key, context] : ContextsChanged(database_, *position_, end)) {
       if (context.has_imported()) continue;
-      SlotOf(by_context_, key) = SlotOf(by_template_, context.template_name()) = ++last_;
-      recent_.push_back({context.template_name(), context.SerializeAsString()});
-      if (recent_.size() > kRecentChanges) recent_.pop_front();
+      Add(context);
+      SlotOf(by_context_, key) = last_;
     }
   }
   position_ = end;
   return last_;
+}
+
+void ChangeFeed::Announce(const v1::Context& context) {
+  const std::lock_guard lock(mutex_);
+  Add(context);
+}
+
+void ChangeFeed::Add(const v1::Context& context) {
+  SlotOf(by_template_, context.template_name()) = ++last_;
+  recent_.push_back({context.template_name(), context.SerializeAsString()});
+  if (recent_.size() > kRecentChanges) recent_.pop_front();
 }
 
 bool ChangeFeed::ChangedSince(Serial serial, const LastChanges& changes,

@@ -22,6 +22,9 @@ class ChangeFeed {
   // Catches up, and returns the last change's number.
   Serial Refresh();
 
+  // The answers for the context's template may have changed without a new fact.
+  void Announce(const v1::Context& context);
+
   // These say what the last Refresh() knew.
   bool ContextChangedSince(Serial serial, const std::string& context_key) const;
   bool TemplateChangedSince(Serial serial, const std::string& template_name) const;
@@ -38,6 +41,7 @@ class ChangeFeed {
     std::string context;  // serialised: the message is several times as large, and in many pieces
   };
 
+  void Add(const v1::Context& context);  // needs the mutex
   bool ChangedSince(Serial serial, const LastChanges& changes, const std::string& name) const;
 
   Database& database_;

@@ -19,9 +19,8 @@ constexpr size_t kProspectsShown = 5;
 
 class Explainer {
  public:
-  Explainer(const Space& space, Store& store, Neighbourhood& neighbourhood, TrackRecords& records,
-            PlanCache& plans)
-      : space_(space), store_(store), chooser_(space, store, neighbourhood, records, plans) {}
+  Explainer(const Space& space, const LookupSources& sources)
+      : space_(space), store_(sources.store), chooser_(space, sources) {}
 
   v1::ExplainResponse Run() && {
     DescribeKey();
@@ -83,6 +82,11 @@ class Explainer {
   Judgement JudgementOf(size_t contender) {
     const Judgement& judgement = ranking_.judgements[contender];
     if (judgement.verdict == Prospect::OUTRANKED) {
+      const v1::LookupResponse& answer = response_.answer();
+      if (answer.predicted() &&
+          Identity(answer.candidate()) == Identity(contenders_[contender].response.candidate())) {
+        return {Prospect::OUTRANKED, "the model has chosen the same configuration"};
+      }
       return chooser_.ObjectionTo(contender).value_or(judgement);
     }
     if (judgement.verdict == Prospect::CHOSEN && !response_.has_answer()) {
@@ -182,7 +186,7 @@ class Explainer {
     }
   }
 
-  // And the reference, if it came to that.
+  // And the model's choices, and the reference if it came to that.
   void ShowDefaults() {
     for (size_t index = 0; index < contenders_.size(); ++index) {
       if (contenders_[index].race != nullptr) continue;
@@ -190,6 +194,7 @@ class Explainer {
       Prospect& prospect = *response_.add_prospects();
       prospect.set_verdict(judgement.verdict);
       prospect.set_reason(judgement.reason);
+      prospect.set_predicted(contenders_[index].response.predicted());
       *prospect.mutable_result()->mutable_candidate() = contenders_[index].response.candidate();
     }
   }
@@ -208,9 +213,8 @@ class Explainer {
 
 }  // namespace
 
-v1::ExplainResponse ExplainLookup(const Space& space, Store& store, Neighbourhood& neighbourhood,
-                                  TrackRecords& records, PlanCache& plans) {
-  return Explainer(space, store, neighbourhood, records, plans).Run();
+v1::ExplainResponse ExplainLookup(const Space& space, const LookupSources& sources) {
+  return Explainer(space, sources).Run();
 }
 
 }  // namespace warptune

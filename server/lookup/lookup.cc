@@ -6,7 +6,7 @@
 #include "runtime/layout.h"
 #include "server/lookup/explain.h"
 #include "server/lookup/furthest_search.h"
-#include "server/lookup/policy.h"
+#include "tuner/predict/fit.h"
 
 namespace warptune {
 namespace {
@@ -70,7 +70,10 @@ TrackRecord Lookups::RecordOf(const Problem& problem, const v1::Candidate& candi
 v1::ExplainResponse Lookups::Explain(const v1::Query& query) {
   changes_.Refresh();
   const Problem problem = Resolve(query);
-  return ExplainLookup(Space(problem), store_, neighbourhood_, records_, plans_);
+  const auto model = models_.Fresh(problem.context(), Models::kBriefFit, {}, kFewestHeldOut);
+  v1::ExplainResponse explained = ExplainLookup(Space(problem), sources_);
+  if (model && model->score().held_out() > 0) *explained.mutable_model() = model->score();
+  return explained;
 }
 
 std::vector<v1::Context> Lookups::WithEachToolchain(const v1::Context& context) {
@@ -95,7 +98,7 @@ Answer Lookups::Work(const v1::Query& query, Terms terms, ChangeFeed::Serial ser
   const std::shared_ptr<const Template>& source = problem.shared_source();
   const Space space(problem);
   const uint64_t records_version = records_.Version(*source);
-  Chooser chooser(space, store_, neighbourhood_, records_, plans_, terms);
+  Chooser chooser(space, sources_, terms);
   Contender& chosen = chooser.Choose();
   if (chosen.standings) {
     *chosen.response.mutable_search() =
@@ -124,7 +127,7 @@ std::shared_ptr<const Answer> Lookups::OrProvisional(std::shared_ptr<const Answe
   const Problem problem(best->source, query, host_.Find(query.device()));
   const Space space(problem);
   terms.at_best = v1::LookupResponse::DEFAULT;
-  const Chooser chooser(space, store_, neighbourhood_, records_, plans_, terms);
+  const Chooser chooser(space, sources_, terms);
   std::optional<Contender> other =
       provisionals_.Choose(space, chooser, best->response, built, *terms.held);
   if (!other || other->planned->recipe.key == best->recipe->key) return best;

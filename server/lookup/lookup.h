@@ -8,6 +8,7 @@
 #include "server/catalog.h"
 #include "server/lookup/neighbourhood.h"
 #include "server/lookup/plan_cache.h"
+#include "server/lookup/policy.h"
 #include "server/lookup/provisional.h"
 #include "server/lookup/recent.h"
 #include "server/lookup/terms.h"
@@ -43,8 +44,10 @@ struct Answer {
 // Thread-safe.
 class Lookups {
  public:
-  Lookups(Store& store, Catalog& catalog, Host& host, const BinaryCache& binaries)
-      : store_(store), catalog_(catalog), host_(host), binaries_(binaries) {}
+  Lookups(Store& store, Catalog& catalog, Host& host, const BinaryCache& binaries, Models& models)
+      : store_(store), catalog_(catalog), host_(host), binaries_(binaries), models_(models) {
+    models_.OnChange(std::bind_front(&ChangeFeed::Announce, &changes_));
+  }
 
   // Throws InvalidInput.
   Problem Resolve(const v1::Query& query);
@@ -70,6 +73,7 @@ class Lookups {
   }
 
   Catalog& catalog() { return catalog_; }
+  Models& models() { return models_; }
   ChangeFeed& changes() { return changes_; }
 
  private:
@@ -85,11 +89,13 @@ class Lookups {
   Catalog& catalog_;
   Host& host_;
   const BinaryCache& binaries_;
+  Models& models_;
   Provisionals provisionals_{binaries_};
   ChangeFeed changes_{store_.database()};
   Neighbourhood neighbourhood_{store_.database(), changes_};
   TrackRecords records_{store_, changes_};
   PlanCache plans_;
+  const LookupSources sources_{store_, neighbourhood_, records_, plans_, models_, binaries_};
   Recent<Answer> answers_{1024};  // by query and terms; each takes up to 10 KB
   Recent<Recipe> recipes_{4096};  // by build key
 };

@@ -22,22 +22,36 @@ constexpr int kMostDoubtfulDefaults = 16;
 
 }  // namespace
 
-Chooser::Chooser(const Space& space, Store& store, Neighbourhood& neighbourhood,
-                 TrackRecords& records, PlanCache& plans, Terms terms)
+Chooser::Chooser(const Space& space, const LookupSources& sources, Terms terms)
     : space_(space),
-      store_(store),
-      neighbourhood_(neighbourhood),
-      records_(records),
-      plans_(plans),
+      store_(sources.store),
+      neighbourhood_(sources.neighbourhood),
+      records_(sources.records),
+      plans_(sources.plans),
+      models_(sources.models),
+      binaries_(sources.binaries),
       terms_(terms),
       key_(ContextKey(here_)),
-      standings_(ReadStandings(store, key_, problem_)) {
+      standings_(ReadStandings(store_, key_, problem_)) {
   if (Admits(terms_.at_best, LookupResponse::EXACT)) AddOwnWinner();
 }
 
 Contender& Chooser::Choose() {
   Ranking ranking = RankGathered();
   if (ranking.chosen) return contenders_[*ranking.chosen];
+  ranking = RankWithoutModel();
+  const size_t usual = *ranking.chosen;
+  const double distance =
+      offers_[usual].kind == Offer::kWinner ? ranking.distances[usual] : INFINITY;
+  const double regret = AddPredictions(usual);
+  Contender& chosen = contenders_[*RankGathered().chosen];
+  chosen.response.set_expected_gain(ExpectedGain(regret, distance));
+  return chosen;
+}
+
+// It has chosen one, or else it throws.
+Ranking Chooser::RankWithoutModel() {
+  Ranking ranking;
   RequireRoomToRun(problem_, plans_.OfReference(problem_)->plan);
   // Rank() only ever adds to a neighbour's distance.
   while (const Neighbourhood::Neighbour* next = NextNeighbour()) {
@@ -54,7 +68,7 @@ Contender& Chooser::Choose() {
     AddReference();
     ranking = RankGathered();
   }
-  if (ranking.chosen) return contenders_[*ranking.chosen];
+  if (ranking.chosen) return ranking;
   throw Failed(
       "{} has no configuration that is known to be right for this problem, and no reference to run "
       "instead; `warptune explain` says why",

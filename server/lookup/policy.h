@@ -9,7 +9,9 @@
 #include "server/lookup/plan_cache.h"
 #include "server/lookup/terms.h"
 #include "server/lookup/track_records.h"
+#include "server/models.h"
 #include "server/standings.h"
+#include "tuner/build/binary_cache.h"
 
 namespace warptune {
 
@@ -26,12 +28,21 @@ struct Contender {
   std::shared_ptr<const Planned> planned = {};
 };
 
+// What a lookup draws on.
+struct LookupSources {
+  Store& store;
+  Neighbourhood& neighbourhood;
+  TrackRecords& records;
+  PlanCache& plans;
+  Models& models;
+  const BinaryCache& binaries;
+};
+
 // Gathers from the facts and the template what might serve one problem, and has Rank() choose. All
 // that it is given must outlive it.
 class Chooser {
  public:
-  Chooser(const Space& space, Store& store, Neighbourhood& neighbourhood, TrackRecords& records,
-          PlanCache& plans, Terms terms = {});
+  Chooser(const Space& space, const LookupSources& sources, Terms terms = {});
 
   // Gathers no more than it takes to be sure. It never gives a configuration that has failed on
   // this problem, nor one that was wrong at another shape and has not passed here. Throws if not
@@ -64,6 +75,8 @@ class Chooser {
   void AddNextNeighbour();
   void AddDefaults();
   void AddReference();
+  Ranking RankWithoutModel();
+  double AddPredictions(size_t replaced);
   Ranking RankGathered();
   const std::optional<Point>& DeclaredDefault();
 
@@ -78,6 +91,8 @@ class Chooser {
   Neighbourhood& neighbourhood_;
   TrackRecords& records_;
   PlanCache& plans_;
+  Models& models_;
+  const BinaryCache& binaries_;
   const Terms terms_;
   const std::string key_;
   const std::shared_ptr<const Standings> standings_;

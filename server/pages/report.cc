@@ -1,6 +1,11 @@
 #include "server/pages/report.h"
 
+#include <map>
+#include <ranges>
+#include <set>
+
 #include "base/text.h"
+#include "db/tallies.h"
 #include "runtime/device.h"
 #include "server/pages/trial_charts.h"
 #include "server/survey_json.h"
@@ -11,6 +16,7 @@ namespace warptune::pages {
 namespace {
 
 constexpr int kMostMisses = 100;
+constexpr int kMostModelsShown = 100;
 constexpr size_t kMostListed = 20;  // entrants, and quarantines
 
 Json EntrantsJson(const v1::Race& race) {
@@ -48,12 +54,23 @@ TemplateFinder InstalledTemplates(Catalog& catalog) {
 
 std::string Report::Status(const std::string& template_name) {
   const LogPosition end = EndOfLog(sources_.store.database());
+  v1::ListMissesRequest request;
+  request.set_template_name(template_name);
+  Api& counter = sources_.daemon != nullptr ? *sources_.daemon : sources_.service;
+  const v1::ListMissesResponse misses = counter.ListMisses(request);
+  std::map<std::pair<std::string, std::string>, std::shared_ptr<const Model>> found;
+  const ModelFinder models = [&](const v1::Context& context) {
+    const auto [entry, is_new] = found.try_emplace({context.template_name(), context.device_key()});
+    if (is_new) entry->second = sources_.models(context);
+    return entry->second;
+  };
   return Serialize({{"unix_ms", NowUnixMs()},
                     {"position", fmt::format("{}.{}", end.epoch, end.last_fact)},
                     {"has_daemon", sources_.daemon != nullptr},
                     {"devices", DevicesJson()},
                     {"jobs", JobsJson(template_name)},
-                    {"misses", MissesJson(template_name)}});
+                    {"misses", MissesJson(misses, models)},
+                    {"models", ModelsJson(template_name, misses, models)}});
 }
 
 std::string Report::Problems(const Choice& choice, const Listing& listing) {
@@ -136,17 +153,47 @@ Json Report::JobsJson(const std::string& template_name) const {
   return jobs;
 }
 
-Json Report::MissesJson(const std::string& template_name) const {
-  v1::ListMissesRequest request;
-  request.set_template_name(template_name);
-  Api& counter = sources_.daemon != nullptr ? *sources_.daemon : sources_.service;
-  const v1::ListMissesResponse found = counter.ListMisses(request);
+Json Report::MissesJson(const v1::ListMissesResponse& misses, const ModelFinder& models) const {
   Json rows = Json::array();
-  for (const v1::Miss& miss : found.misses()) {
+  for (const auto& [miss, gain, saving_us] : ValueMisses(misses, models, sources_.templates)) {
     if (rows.size() == kMostMisses) break;
-    rows.emplace_back(LabelJson(miss.context()))["count"] = miss.count();
+    rows.emplace_back(LabelJson(miss->context()))
+        .update({{"count", miss->count()},
+                 {"gain", Quantity(gain)},
+                 {"saving_us", Quantity(saving_us.value_or(0))}});
   }
-  return {{"count", found.misses_size()}, {"rows", rows}};
+  return {{"count", misses.misses_size()}, {"rows", rows}};
+}
+
+// Those for this host's devices, and for the devices that have missed.
+Json Report::ModelsJson(const std::string& template_name, const v1::ListMissesResponse& misses,
+                        const ModelFinder& models) const {
+  std::set<std::pair<std::string, std::string>> subjects;
+  const v1::ListDevicesResponse found = sources_.service.ListDevices({});
+  for (const std::string& name : TemplateNames(sources_.store.database())) {
+    if (name.empty() || (!template_name.empty() && name != template_name)) continue;
+    for (const v1::Device& device : found.devices()) subjects.emplace(name, DeviceKey(device));
+  }
+  for (const v1::Miss& miss : misses.misses()) {
+    subjects.emplace(miss.context().template_name(), miss.context().device_key());
+  }
+  Json rows = Json::array();
+  for (const auto& [name, device_key] : subjects | std::views::take(kMostModelsShown)) {
+    v1::Context context;
+    context.set_template_name(name);
+    context.set_device_key(device_key);
+    const std::shared_ptr<const Model> model = models(context);
+    if (!model || model->score().held_out() == 0) continue;
+    const v1::ModelScore& score = model->score();
+    rows.push_back({{"template", Shown(name)},
+                    {"device", Shown(device_key)},
+                    {"problems", score.problems()},
+                    {"held_out", score.held_out()},
+                    {"model_fraction", Quantity(score.model_fraction())},
+                    {"nearest_fraction", Quantity(score.nearest_fraction())},
+                    {"in_use", score.in_use()}});
+  }
+  return rows;
 }
 
 // {"survey": …}, or else {"absent": why, "measurable": whether it could be had here}.

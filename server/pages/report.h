@@ -3,7 +3,7 @@
 #include "proto/api.h"
 #include "server/catalog.h"
 #include "server/pages/ceiling_store.h"
-#include "server/pages/problem_index.h"
+#include "server/pages/miss_values.h"
 
 namespace warptune::pages {
 
@@ -24,11 +24,12 @@ class Report {
     // Gets a device of this host whose ceilings a roofline needs, and the store lacks. It may
     // measure them, and otherwise says why not.
     std::function<std::string(const v1::Device&)> unmeasured;
+    ModelFinder models;
   };
 
   explicit Report(Sources sources) : sources_(std::move(sources)) {}
 
-  // Devices, jobs and misses; the last two of one template, if it is named.
+  // Devices, jobs, misses and models; the last three of one template, if it is named.
   std::string Status(const std::string& template_name = "");
 
   Listing List(const Choice& choice) { return index_.List(choice); }
@@ -41,7 +42,9 @@ class Report {
   Json LabelJson(const v1::Context& context) const;
   Json DevicesJson() const;
   Json JobsJson(const std::string& template_name) const;
-  Json MissesJson(const std::string& template_name) const;
+  Json MissesJson(const v1::ListMissesResponse& misses, const ModelFinder& models) const;
+  Json ModelsJson(const std::string& template_name, const v1::ListMissesResponse& misses,
+                  const ModelFinder& models) const;
   Json RoofJson(const v1::Context& context) const;
 
   const Sources sources_;

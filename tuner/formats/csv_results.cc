@@ -6,17 +6,34 @@
 #include <span>
 
 #include "base/text.h"
+#include "expr/setting.h"
 #include "tuner/formats/csv.h"
 #include "tuner/formats/recording.h"
 
 namespace warptune {
 namespace {
 
-// The columns that are not parameters. An export has all but the last.
-enum Column { kTime, kStatus, kCompile, kTemplate, kKernel, kProblem, kDevice, kBench, kColumns };
+// The columns that are not parameters. An export has those before kBench.
+enum Column {
+  kTime,
+  kStatus,
+  kCompile,
+  kTemplate,
+  kKernel,
+  kProblem,
+  kDevice,
+  kBench,
+  kBlocks,
+  kThreads,
+  kShared,
+  kColumns
+};
 constexpr std::array<std::string_view, kColumns> kColumnNames = {
-    "time_ms",   "status",     "compile_ms", "wt_template",
-    "wt_kernel", "wt_problem", "wt_device",  "bench_ms"};
+    "time_ms",   "status",   "compile_ms",    "wt_template",    "wt_kernel",          "wt_problem",
+    "wt_device", "bench_ms", "launch.blocks", "launch.threads", "launch.shared_bytes"};
+
+// A heading that starts so names a part of the problem.
+constexpr std::string_view kSizePrefix = "shape.", kOptionPrefix = "option.";
 
 // "Time (ms)" is "time_ms".
 std::string CanonicalName(std::string_view heading) {
@@ -65,6 +82,12 @@ class ResultTable {
       }
       if (known < kColumns) {
         places_[known] = i;
+      } else if (Lower(headings_[i]).starts_with(kSizePrefix)) {
+        sizes_.push_back(i);
+      } else if (Lower(headings_[i]).starts_with(kOptionPrefix)) {
+        options_.push_back(i);
+      } else if (Lower(headings_[i]).starts_with("launch.")) {
+        throw where.Complain("a launch has only blocks, threads and shared_bytes");
       } else if (places_[kTime] && !NamesParameter(headings_[i])) {
         throw where.Complain(kUnlikeParameter);
       } else {
@@ -107,8 +130,16 @@ class ResultTable {
     if (!IsBlank(Cell(row, kCompile)))
       trial.set_compile_ms(Number(row, *places_[kCompile]).AsFloat());
     ReadOutcome(row, trial);
-    recordings.Add({Cell(row, kTemplate), Cell(row, kProblem), Cell(row, kDevice)},
-                   std::move(trial));
+    ReadLaunch(row, trial);
+    v1::Problem problem = ReadProblem(row);
+    const std::string text =
+        fmt::format("{} {} {}", Cell(row, kProblem), FormatSizes(problem.shape()),
+                    FormatSettings(problem.options()));
+    const bool has_columns = !sizes_.empty() || !options_.empty();
+    const Subject subject{Cell(row, kTemplate),
+                          has_columns ? std::string(Trim(text)) : Cell(row, kProblem),
+                          Cell(row, kDevice)};
+    recordings.Add(subject, std::move(trial)).problem = std::move(problem);
   }
 
  private:
@@ -130,8 +161,10 @@ class ResultTable {
   void CheckShape(const CsvRow& row) const {
     const Location where{file_, row.line};
     if (row.cells == headings_) throw where.Complain("the header appears again");
-    const size_t last_needed = std::max({*places_[kTime], places_[kStatus].value_or(0),
-                                         parameters_.empty() ? 0 : parameters_.back()});
+    size_t last_needed = std::max(*places_[kTime], places_[kStatus].value_or(0));
+    for (const std::vector<size_t>* places : {&parameters_, &sizes_, &options_}) {
+      if (!places->empty()) last_needed = std::max(last_needed, places->back());
+    }
     if (row.cells.size() <= last_needed) {
       throw where.Complain(fmt::format("the row has {} cells, and the header {}", row.cells.size(),
                                        headings_.size()));
@@ -162,6 +195,40 @@ class ResultTable {
               "the comma in '{}' could mark decimals or thousands; use a decimal point", cell));
     }
     return *number;
+  }
+
+  int64_t Whole(const CsvRow& row, size_t place, int64_t least) const {
+    const double number = Number(row, place).AsFloat();
+    if (number != std::trunc(number) || number < static_cast<double>(least) || number > 0x1p53) {
+      throw Where(row, place)
+          .Complain(
+              fmt::format("expected a whole number from {} up, got '{}'", least, row.cells[place]));
+    }
+    return static_cast<int64_t>(number);
+  }
+
+  v1::Problem ReadProblem(const CsvRow& row) const {
+    v1::Problem problem;
+    for (const size_t place : sizes_) {
+      (*problem.mutable_shape())[headings_[place].substr(kSizePrefix.size())] =
+          Whole(row, place, 1);
+    }
+    for (const size_t place : options_) {
+      if (row.cells[place].empty()) throw Where(row, place).Complain("the option has no value");
+      (*problem.mutable_options())[headings_[place].substr(kOptionPrefix.size())] =
+          Setting(row, place).ToProto();
+    }
+    return problem;
+  }
+
+  void ReadLaunch(const CsvRow& row, v1::Trial& trial) const {
+    const auto read = [&](Column column, int64_t otherwise) {
+      return IsBlank(Cell(row, column)) ? otherwise : Whole(row, *places_[column], 0);
+    };
+    if (IsBlank(Cell(row, kBlocks))) return;
+    trial.mutable_launch()->set_blocks(read(kBlocks, 0));
+    trial.mutable_launch()->set_threads(read(kThreads, 1));
+    trial.mutable_launch()->set_shared_bytes(read(kShared, 0));
   }
 
   Value Setting(const CsvRow& row, size_t place) const {
@@ -197,7 +264,7 @@ class ResultTable {
   char delimiter_;
   size_t index_columns_ = 0;
   std::array<std::optional<size_t>, kColumns> places_;
-  std::vector<size_t> parameters_;
+  std::vector<size_t> parameters_, sizes_, options_;
 };
 
 }  // namespace
@@ -230,7 +297,7 @@ std::string WriteCsvResults(const Recordings& recordings) {
   for (const std::string& name : parameters) text += CsvText(name) + ",";
   text += Join(std::span(kColumnNames).first(kBench), ",") + "\n";
 
-  for (const auto& [subject, trials] : recordings.parts) {
+  for (const auto& [subject, trials, problem] : recordings.parts) {
     for (const v1::Trial& trial : trials) {
       const auto& config = trial.candidate().config();
       for (const std::string& name : parameters) {

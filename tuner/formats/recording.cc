@@ -49,10 +49,11 @@ Recordings Recordings::Parse(const TextFile& file, const std::string& name) {
   return recordings;
 }
 
-void Recordings::Add(const Subject& subject, v1::Trial trial) {
+Recording& Recordings::Add(const Subject& subject, v1::Trial trial) {
   const auto [place, is_new] = places_.try_emplace(subject, parts.size());
   if (is_new) parts.push_back({subject});
   parts[place->second].trials.push_back(std::move(trial));
+  return parts[place->second];
 }
 
 size_t Recordings::size() const {

@@ -23,6 +23,7 @@ struct Subject {
 struct Recording {
   Subject subject;
   std::vector<v1::Trial> trials;
+  v1::Problem problem = {};  // its shape and options, if the file has columns for them
 };
 
 // A file of results.
@@ -37,7 +38,7 @@ struct Recordings {
   static Recordings Read(const fs::path& path);
   static Recordings Parse(const TextFile& file, const std::string& name);
 
-  void Add(const Subject& subject, v1::Trial trial);
+  Recording& Add(const Subject& subject, v1::Trial trial);
   size_t size() const;  // in trials
 
  private:

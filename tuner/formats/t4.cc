@@ -136,7 +136,7 @@ Recordings ReadT4(const Field& root) {
 
 std::string WriteT4(const Recordings& recordings) {
   std::vector<std::string> results;
-  for (const auto& [subject, trials] : recordings.parts) {
+  for (const auto& [subject, trials, problem] : recordings.parts) {
     for (const v1::Trial& trial : trials) results.push_back("\n  " + WriteT4Result(subject, trial));
   }
   return R"({"schema_version": "1.0.0", "metadata": {"timeunit": "milliseconds"}, "results": [)" +

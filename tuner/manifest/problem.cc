@@ -56,6 +56,7 @@ Problem::Problem(std::shared_ptr<const Template> source, const v1::Query& query,
   context_.set_device_key(DeviceKey(device_));
   context_.set_toolchain(function ? function->toolchain : device_.toolchain());
   context_.set_emulated(device_.emulated());
+  if (function && query.has_launches()) told_launches_ = std::make_shared<ToldLaunches>(query);
   Bind(query);
 }
 

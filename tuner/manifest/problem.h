@@ -5,6 +5,7 @@
 
 #include "runtime/shape_class.h"
 #include "tuner/manifest/template.h"
+#include "tuner/manifest/told_launches.h"
 #include "warptune/v1/service.pb.h"
 
 namespace warptune {
@@ -30,6 +31,9 @@ class Problem {
   // Those, and as its own entries what is known only at launch: the shape and callers' scalars.
   const Scope& scope() const { return scopes_->launch; }
 
+  // Null unless it is a function's, and the query had them.
+  const ToldLaunches* told_launches() const { return told_launches_.get(); }
+
   // The work that it takes, or 0 if the template does not count it. Throws InvalidInput.
   double Flops() const { return source_->flops ? source_->flops->EvaluateFloat(scope()) : 0; }
   double Bytes() const { return source_->bytes ? source_->bytes->EvaluateFloat(scope()) : 0; }
@@ -47,6 +51,7 @@ class Problem {
   v1::Device device_;
   v1::Context context_;
   std::shared_ptr<const Scopes> scopes_;
+  std::shared_ptr<const ToldLaunches> told_launches_;
 };
 
 // The names that every manifest can use.

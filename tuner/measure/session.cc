@@ -92,6 +92,8 @@ class Session {
       }
     }
     progress_.clear_remaining_s();
+    const double gain = strategy_.remaining() == 0 ? 0 : strategy_.expected_gain();
+    if (std::isfinite(gain)) progress_.set_expected_gain(gain);
     const bool at_limit = log_.size() >= budget || IsOutOfTime();
     const bool tried_all = queued_.empty() && strategy_.remaining() == 0;
     Extend(!at_limit || tried_all || strategy_.converged());

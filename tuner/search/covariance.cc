@@ -39,6 +39,8 @@ double ExpectedWeight(Encoder::Kind kind) {
       return 0.5;
     case Encoder::Kind::kIdentity:
       return 0.03;
+    case Encoder::Kind::kLaunch:
+      return 4;
     default:
       return 0.1;
   }

@@ -87,4 +87,24 @@ std::vector<Point> Neighbours(const Domain& domain, const Point& point, Random& 
   return neighbours;
 }
 
+std::vector<Point> DiagonalNeighbours(const Domain& domain, const Point& point) {
+  std::vector<std::pair<size_t, uint32_t>> steps;  // a parameter, and its new digit
+  for (size_t i = 0; i < point.digits.size(); ++i) {
+    const uint32_t home = point.digits[i];
+    if (home > 0) steps.emplace_back(i, home - 1);
+    if (home + 1 < domain.kernels()[point.kernel][i].size()) steps.emplace_back(i, home + 1);
+  }
+  std::vector<Point> neighbours;
+  for (const auto& [first, first_digit] : steps) {
+    for (const auto& [second, second_digit] : steps) {
+      if (second <= first) continue;
+      Point moved = point;
+      moved.digits[first] = first_digit;
+      moved.digits[second] = second_digit;
+      if (domain.Contains(moved)) neighbours.push_back(std::move(moved));
+    }
+  }
+  return neighbours;
+}
+
 }  // namespace warptune

@@ -67,4 +67,7 @@ class ListedDomain final : public Domain {
 // values and a few others.
 std::vector<Point> Neighbours(const Domain& domain, const Point& point, Random& random);
 
+// Legal points in which two parameters have each moved to an adjacent value.
+std::vector<Point> DiagonalNeighbours(const Domain& domain, const Point& point);
+
 }  // namespace warptune

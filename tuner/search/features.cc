@@ -1,6 +1,7 @@
 #include "tuner/search/features.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <numeric>
 
@@ -13,11 +14,24 @@ bool IsPowerOfTwo(double number) {
   return number == 0 || std::frexp(number, &exponent) == 0.5;
 }
 
+constexpr size_t kLaunchInputs = 4;
+
+std::array<double, kLaunchInputs> InputsOf(const LaunchSize& launch) {
+  constexpr double kDoublingsApart = 8;  // launches that differ by more are simply unlike
+  const double shared_bytes = std::max(launch.shared_bytes, 1.0);
+  std::array inputs = {launch.waves, launch.waves * launch.threads, shared_bytes,
+                       launch.shared_bytes > 0 ? shared_bytes / launch.threads : 1};
+  for (double& input : inputs) input = std::log2(input) / kDoublingsApart;
+  return inputs;
+}
+
 }  // namespace
 
-Encoder::Encoder(const std::vector<Axes>& kernels) : first_inputs_{0} {
+Encoder::Encoder(const std::vector<Axes>& kernels, LaunchOf launch_of)
+    : launch_of_(std::move(launch_of)), first_inputs_{0} {
   for (const Axes& axes : kernels) {
     for (size_t i = 0; i < axes.size(); ++i) AddInputs(i, axes[i]);
+    for (size_t i = 0; launch_of_ && i < kLaunchInputs; ++i) inputs_.push_back({Kind::kLaunch, i});
     first_inputs_.push_back(inputs_.size());
   }
 }
@@ -51,9 +65,13 @@ Features Encoder::Encode(const Point& point) const {
   Features features{point.kernel, first_inputs_[point.kernel]};
   const size_t count = first_inputs_[point.kernel + 1] - features.first_input;
   features.inputs.resize((count + kInputLanes - 1) / kInputLanes * kInputLanes);
+  const std::optional<LaunchSize> launch = launch_of_ ? launch_of_(point) : std::nullopt;
+  const auto of_launch = launch ? InputsOf(*launch) : std::array<double, kLaunchInputs>();
   for (size_t i = 0; i < count; ++i) {
     const Input& input = inputs_[features.first_input + i];
-    features.inputs[i] = static_cast<float>(input.by_digit[point.digits[input.parameter]]);
+    features.inputs[i] = static_cast<float>(input.kind == Kind::kLaunch
+                                                ? of_launch[input.parameter]
+                                                : input.by_digit[point.digits[input.parameter]]);
   }
   return features;
 }
@@ -62,6 +80,7 @@ int Encoder::CountUnpreferred(const Point& point, ValuePreference preference) co
   int count = 0;
   for (uint32_t i = first_inputs_[point.kernel]; i < first_inputs_[point.kernel + 1]; ++i) {
     const Input& input = inputs_[i];
+    if (input.kind == Kind::kLaunch) break;
     const double value = input.by_digit[point.digits[input.parameter]];
     count += preference == ValuePreference::kPowersOfTwo
                  ? input.kind == Kind::kPowerOfTwo && value == 0

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tuner/search/domain.h"
+#include "tuner/search/launch_size.h"
 
 namespace warptune {
 
@@ -22,16 +22,17 @@ enum class ValuePreference {
   kMiddleValues,  // elsewhere, since a list of values is usually written to bracket the best
 };
 
-// Turns points into inputs, from their values alone.
+// Turns points into inputs, from their values and the sizes of their launches.
 class Encoder {
  public:
   enum class Kind {
     kRank,        // the value's place in ascending order, from 0 to 1
     kIdentity,    // which value it is: any two are as far apart as any others
     kPowerOfTwo,  // 0 or 1
+    kLaunch,      // the logarithm of something that the launch has
   };
 
-  explicit Encoder(const std::vector<Axes>& kernels);
+  explicit Encoder(const std::vector<Axes>& kernels, LaunchOf launch_of = {});
 
   // With no trends.
   Features Encode(const Point& point) const;
@@ -45,13 +46,14 @@ class Encoder {
  private:
   struct Input {
     Kind kind;
-    size_t parameter;
+    size_t parameter;  // or which of the launch's inputs it is
     std::vector<double> by_digit;
     bool has_middle = false;  // a rank among three numbers or more
   };
 
   void AddInputs(size_t parameter, const Axis& axis);
 
+  LaunchOf launch_of_;
   std::vector<Input> inputs_;
   std::vector<uint32_t> first_inputs_;  // for each kernel, and one past the last
 };

@@ -44,6 +44,7 @@ constexpr double kCompiledShare = 0.7;
 // The search has converged after so many trials without a gain, if none is expected either.
 constexpr size_t kColdPatience = 60;
 constexpr size_t kWarmPatience = 20;
+constexpr size_t kSurePatience = 6;
 constexpr double kWorthwhileGain = 0.01;
 
 // The mean of max(0, bar - cost).
@@ -54,11 +55,11 @@ double ExpectedGain(double bar, const Posterior::Prediction& cost) {
   return cost.deviation * (z * std::erfc(-z / std::numbers::sqrt2) / 2 + density);
 }
 
-// Each with its fastest first, and no longer than a model can be fitted to.
-std::vector<Prior> UsablePriors(std::vector<Prior> priors) {
-  std::erase_if(priors, [](const Prior& prior) { return prior.empty(); });
-  for (Prior& prior : priors) prior = Thin(std::move(prior), kMaxFitted);
-  return priors;
+// Each prior with its fastest first, and no longer than a model can be fitted to.
+Hints WithUsablePriors(Hints hints) {
+  std::erase_if(hints.priors, [](const Prior& prior) { return prior.empty(); });
+  for (Prior& prior : hints.priors) prior = Thin(std::move(prior), kMaxFitted);
+  return hints;
 }
 
 class ModelSearch final : public Strategy {
@@ -66,9 +67,7 @@ class ModelSearch final : public Strategy {
   ModelSearch(std::shared_ptr<const Domain> domain, uint64_t seed, Hints hints)
       : domain_(std::move(domain)),
         random_(seed),
-        priors_(UsablePriors(std::move(hints.priors))),
-        preference_(hints.preference),
-        is_compiled_(std::move(hints.is_compiled)),
+        hints_(WithUsablePriors(std::move(hints))),
         opening_(is_warm() ? WarmOpening() : ColdOpening()) {}
 
   std::optional<Point> Suggest() override {
@@ -97,52 +96,73 @@ class ModelSearch final : public Strategy {
 
   bool adaptive() const override { return true; }
 
-  // The closest problem's winner, or its runner-up if that is not legal here.
   std::optional<Point> prior_best() const final {
-    if (!is_warm()) return std::nullopt;
-    for (const auto& [point, time_us] : priors_.front()) {
-      if (time_us && domain_->Contains(point)) return point;
-    }
-    return std::nullopt;
+    return hints_.advice ? hints_.advice->first_choices.front() : ClosestWinner();
   }
 
+  double expected_gain() const override { return expected_gain_; }
+
   bool converged() const override {
+    if (!std::isfinite(last_gain_us_) || expected_gain_ >= kWorthwhileGain) return false;
+    if (hints_.advice && hints_.advice->sure) return quiet_ >= kSurePatience;
     size_t known_elsewhere = 0;
     for (const Prior& prior : priors_) known_elsewhere += prior.size();
-    const bool informed = known_elsewhere >= kColdPatience;
+    if (known_elsewhere >= kColdPatience) return quiet_ >= kWarmPatience;
     // One slow moment can make a cold model write off a whole kernel. If the rest of the space is
     // no more than the trials spent on being sure, it is worth as many again to try it.
-    if (!informed && remaining() <= kColdPatience) return false;
-    return std::isfinite(last_gain_us_) && expected_gain_ < kWorthwhileGain &&
-           quiet_ >= (informed ? kWarmPatience : kColdPatience);
+    return remaining() > kColdPatience && quiet_ >= kColdPatience;
   }
 
  private:
   struct Candidate {
     Point point;
     bool taken;
+    bool fits;
     bool expanded = false;  // whether its neighbours are in the pool
   };
 
-  bool is_warm() const { return !priors_.empty(); }
+  bool is_warm() const { return !priors_.empty() || hints_.advice; }
+
+  bool Fits(const Point& point) const {
+    if (!hints_.launch_of || !hints_.fits) return true;
+    const std::optional<LaunchSize> launch = hints_.launch_of(point);
+    return !launch || hints_.fits(*launch);
+  }
+
+  // The closest problem's winner, or its runner-up if that is not legal here.
+  std::optional<Point> ClosestWinner() const {
+    if (priors_.empty()) return std::nullopt;
+    for (const auto& [point, time_us] : priors_.front()) {
+      if (time_us && domain_->Contains(point)) return point;
+    }
+    return std::nullopt;
+  }
 
   // Those of a sample that best suit the preference.
   std::deque<Point> ColdOpening() {
     const Encoder encoder(domain_->kernels());
-    std::multimap<int, Point> by_unpreferred;
+    const bool on_gpu = hints_.preference == ValuePreference::kPowersOfTwo;
+    std::multimap<double, Point> by_penalty;
     for (Point& point : domain_->Sample(kOpeningSample, random_)) {
-      by_unpreferred.emplace(encoder.CountUnpreferred(point, preference_), std::move(point));
+      if (!Fits(point)) continue;
+      const double penalty = encoder.CountUnpreferred(point, hints_.preference) +
+                             (on_gpu ? OddnessOf(hints_.launch_of, point) : 0);
+      by_penalty.emplace(penalty, std::move(point));
     }
     std::deque<Point> opening;
-    for (const auto& entry : by_unpreferred) {
+    for (const auto& entry : by_penalty) {
       if (opening.size() < kOpeningPoints) opening.push_back(entry.second);
     }
     return opening;
   }
 
   std::deque<Point> WarmOpening() const {
-    const std::optional<Point> point = prior_best();
-    return point ? std::deque{*point} : std::deque<Point>();
+    std::deque<Point> opening;
+    if (const auto& advice = hints_.advice) {
+      opening.assign(advice->first_choices.begin(), advice->first_choices.end());
+    }
+    if (const std::optional<Point> point = ClosestWinner()) opening.push_back(*point);
+    return opening;
   }
 
   void Take(const Point& point) {
@@ -164,6 +184,11 @@ class ModelSearch final : public Strategy {
     SortByTime(observations_);
     for (size_t i = 0; i < std::min(kLeaders, observations_.size()); ++i) {
       Expand(Enter(observations_[i].point));
+    }
+    // The way to a better launch often leads through two parameters, such as a tile and its
+    // threads.
+    if (hints_.launch_of && !observations_.empty()) {
+      for (const Point& point : DiagonalNeighbours(*domain_, observations_[0].point)) Enter(point);
     }
     if (std::ranges::all_of(pool_, &Candidate::taken)) {
       // So many distinct points cannot all have been taken.
@@ -208,13 +233,16 @@ class ModelSearch final : public Strategy {
     return pool_[Pick(gains)].point;
   }
 
-  // Each candidate's expected gain over `bar`; -1 if it is taken. The pool grows around its most
-  // promising member, until that has no better neighbour.
+  // Each candidate's expected gain over `bar`; -1 if it is taken, and 0 if it cannot fit. The pool
+  // grows around its most promising member, until that has no better neighbour.
   std::vector<double> Climb(double bar) {
     std::vector<double> gains;
     while (gains.size() < pool_.size()) {
       for (size_t i = gains.size(); i < pool_.size(); ++i) {
-        gains.push_back(pool_[i].taken ? -1 : ExpectedGain(bar, surrogate_->Predict(i)));
+        const Candidate& candidate = pool_[i];
+        gains.push_back(candidate.taken  ? -1
+                        : candidate.fits ? ExpectedGain(bar, surrogate_->Predict(i))
+                                         : 0);
       }
       Expand(std::ranges::max_element(gains) - gains.begin());
     }
@@ -224,10 +252,10 @@ class ModelSearch final : public Strategy {
   size_t Pick(std::vector<double> gains) const {
     const size_t best = std::ranges::max_element(gains) - gains.begin();
     const double enough = gains[best] * kCompiledShare;
-    for (size_t tried = 0; is_compiled_ && tried < kCompiledChoices; ++tried) {
+    for (size_t tried = 0; hints_.is_compiled && tried < kCompiledChoices; ++tried) {
       const size_t next = std::ranges::max_element(gains) - gains.begin();
       if (gains[next] < enough) break;
-      if (is_compiled_(pool_[next].point)) return next;
+      if (hints_.is_compiled(pool_[next].point)) return next;
       gains[next] = -1;
     }
     return best;
@@ -235,7 +263,7 @@ class ModelSearch final : public Strategy {
 
   void Refit() {
     // Fitting the priors takes a while, so it waits until the opening is under way.
-    if (!surrogate_) surrogate_.emplace(domain_->kernels(), priors_, preference_);
+    if (!surrogate_) surrogate_.emplace(domain_->kernels(), hints_);
     refit_at_ = observations_.size() + std::min(observations_.size() / 4 + 1, kMaxRefitGap);
     surrogate_->Refit(observations_, {pending_.begin(), pending_.end()});
     pool_.clear();
@@ -252,7 +280,7 @@ class ModelSearch final : public Strategy {
   size_t Enter(const Point& point) {
     const auto [entry, fresh] = places_.try_emplace(point, pool_.size());
     if (fresh) {
-      pool_.push_back({point, taken_.contains(point)});
+      pool_.push_back({point, taken_.contains(point), Fits(point)});
       surrogate_->AddCandidate(point);
     }
     return entry->second;
@@ -265,10 +293,9 @@ class ModelSearch final : public Strategy {
 
   std::shared_ptr<const Domain> domain_;
   Random random_;
-  std::vector<Prior> priors_;
+  const Hints hints_;
+  const std::vector<Prior>& priors_ = hints_.priors;
   std::optional<Surrogate> surrogate_;
-  ValuePreference preference_;
-  std::function<bool(const Point&)> is_compiled_;
   std::deque<Point> opening_;
 
   std::vector<Observation> observations_;

@@ -36,24 +36,30 @@ std::string_view BackendNameOf(const v1::Context& context) {
 
 }  // namespace
 
-std::vector<Legend> LegendsOf(const ConfigSpace& space) {
+std::vector<Legend> LegendsOf(const ConfigSpace& space, bool with_defaults) {
   std::vector<Legend> legends;
   for (const KernelSpace& each : space.kernels()) {
-    legends.push_back({each.kernel().name, NamesOf(each.kernel().parameters), each.values(),
-                       each.DeclaredDefault()});
+    legends.push_back(
+        {each.kernel().name, NamesOf(each.kernel().parameters), each.values(),
+         with_defaults ? each.DeclaredDefault() : KernelSpace::Digits(each.values().size())});
   }
   return legends;
+}
+
+std::optional<Point> PointOf(const v1::Candidate& candidate, const std::vector<Legend>& legends) {
+  for (uint32_t kernel = 0; kernel < legends.size(); ++kernel) {
+    if (auto digits = ReadDigits(candidate, legends[kernel]))
+      return Point{kernel, *std::move(digits)};
+  }
+  return std::nullopt;
 }
 
 Prior ToPrior(const std::vector<v1::Trial>& trials, const std::vector<Legend>& legends) {
   std::map<Point, std::optional<double>> latest;
   for (const v1::Trial& trial : trials) {
-    for (uint32_t kernel = 0; kernel < legends.size(); ++kernel) {
-      auto digits = ReadDigits(trial.candidate(), legends[kernel]);
-      if (!digits) continue;
-      latest[{kernel, std::move(*digits)}] =
+    if (const std::optional<Point> point = PointOf(trial.candidate(), legends)) {
+      latest[*point] =
           trial.has_timing() ? std::optional(trial.timing().median_us()) : std::nullopt;
-      break;
     }
   }
   Prior prior;

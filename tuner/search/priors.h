@@ -8,6 +8,9 @@
 
 namespace warptune {
 
+// A search starts from so many other problems, each of which has at least so many of its points.
+inline constexpr size_t kMaxPriors = 6, kLeastPriorTrials = 4;
+
 // The names and values behind one kernel's digits.
 struct Legend {
   std::string kernel;
@@ -16,10 +19,14 @@ struct Legend {
   std::vector<uint32_t> defaults;  // what stands for a parameter that a trial lacks
 };
 
-std::vector<Legend> LegendsOf(const ConfigSpace& space);
+// A default can take a while to work out. Without them, the first values stand in.
+std::vector<Legend> LegendsOf(const ConfigSpace& space, bool with_defaults = true);
 
-// The trials whose values the legends list, as points. A trial belongs to the kernel of its name,
-// or, if either has no name, to the first kernel whose every varying parameter it sets.
+// Nothing unless the legends list its values. A candidate belongs to the kernel of its name, or, if
+// either has no name, to the first kernel whose every varying parameter it sets.
+std::optional<Point> PointOf(const v1::Candidate& candidate, const std::vector<Legend>& legends);
+
+// Those of the trials that have a point.
 Prior ToPrior(const std::vector<v1::Trial>& trials, const std::vector<Legend>& legends);
 
 // How much two contexts of one template differ, in about doublings of one dimension.

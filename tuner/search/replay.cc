@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "tuner/search/launches.h"
 
 namespace warptune {
 namespace {
@@ -76,16 +77,39 @@ RecordedSpace::RecordedSpace(std::vector<v1::Trial> trials)
   if (std::isinf(best_us_)) throw InvalidInput("no configuration has a time");
 }
 
-Replayed RecordedSpace::Replay(const ReplayOptions& options, uint64_t seed,
-                               std::vector<Prior> priors, const std::stop_token& stop) const {
-  const auto strategy = MakeStrategy(options.strategy, domain_, seed, {std::move(priors)});
+LaunchOf RecordedSpace::launches() const {
+  const auto has_launch = [](const v1::Trial& trial) {
+    return ToLaunchSize(trial.launch()).has_value();
+  };
+  if (std::ranges::none_of(trials_, has_launch)) return {};
+  return [this](const Point& point) -> std::optional<LaunchSize> {
+    if (!rows_.contains(point)) return std::nullopt;
+    return ToLaunchSize(TrialAt(point).launch());
+  };
+}
+
+Replayed RecordedSpace::Replay(const ReplayOptions& options, uint64_t seed, Hints hints,
+                               const std::vector<v1::Trial>& earlier,
+                               const std::stop_token& stop) const {
+  const auto strategy = MakeStrategy(options.strategy, domain_, seed, std::move(hints));
   Replayed replayed;
+  double found_us = INFINITY;
+  const auto observe = [&](const Point& point) {
+    const v1::Trial& trial = replayed.trials.emplace_back(TrialAt(point));
+    const auto time_us =
+        trial.has_timing() ? std::optional(trial.timing().median_us()) : std::nullopt;
+    strategy->Observe(point, time_us);
+    found_us = std::min(found_us, time_us.value_or(INFINITY));
+    replayed.fractions.push_back(best_us_ / found_us);
+  };
+  for (const v1::Trial& trial : earlier) observe(PointOfTrial(trial.candidate(), legends_));
+
   std::deque<Point> pending;
   const auto wants_more = [&] {
     return options.budget == 0 ? !strategy->converged()
                                : replayed.trials.size() + pending.size() < options.budget;
   };
-  for (double found_us = INFINITY;; pending.pop_front()) {
+  for (;; pending.pop_front()) {
     ThrowIfStopped(stop);
     while (pending.size() < options.batch && wants_more()) {
       const Stopwatch watch;
@@ -96,15 +120,11 @@ Replayed RecordedSpace::Replay(const ReplayOptions& options, uint64_t seed,
       if (!point) break;
       pending.push_back(std::move(*point));
     }
-    if (pending.empty()) return replayed;
-
-    const v1::Trial& trial = replayed.trials.emplace_back(trials_[rows_.at(pending.front())]);
-    const auto time_us =
-        trial.has_timing() ? std::optional(trial.timing().median_us()) : std::nullopt;
-    strategy->Observe(pending.front(), time_us);
-    found_us = std::min(found_us, time_us.value_or(INFINITY));
-    replayed.fractions.push_back(best_us_ / found_us);
+    if (pending.empty()) break;
+    observe(pending.front());
   }
+  if (strategy->remaining() > 0) replayed.expected_gain = strategy->expected_gain();
+  return replayed;
 }
 
 }  // namespace warptune

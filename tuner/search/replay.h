@@ -23,6 +23,7 @@ struct Replayed {
   std::vector<double> fractions;  // after each: the best time of all, over the best time so far
   double suggest_us = 0;          // the strategy's whole time
   double slowest_suggest_us = 0;
+  double expected_gain = 0;  // the strategy's, at the end; 0 if it has no more to try
 };
 
 // A space that was measured beforehand. Its trials are all its legal points.
@@ -37,8 +38,16 @@ class RecordedSpace {
   const std::vector<v1::Trial>& trials() const { return trials_; }
   const std::vector<Legend>& legends() const { return legends_; }
 
-  // The strategy learns only the times that it asks for.
-  Replayed Replay(const ReplayOptions& options, uint64_t seed, std::vector<Prior> priors,
+  const Domain& domain() const { return *domain_; }
+  const v1::Trial& TrialAt(const Point& point) const { return trials_[rows_.at(point)]; }
+
+  // Empty if no trial has one. The space must outlive it.
+  LaunchOf launches() const;
+
+  // The strategy learns only the times that it asks for, and those of the `earlier` trials, which
+  // count towards the budget.
+  Replayed Replay(const ReplayOptions& options, uint64_t seed, Hints hints,
+                  const std::vector<v1::Trial>& earlier = {},
                   const std::stop_token& stop = {}) const;
 
  private:

@@ -66,7 +66,8 @@ std::unique_ptr<Strategy> MakeStrategy(const std::string& name,
                                        Hints hints) {
   const StrategyKind kind = ParseStrategy(name, *domain);
   const std::optional<size_t> size = domain->size();
-  if (kind == StrategyKind::kAuto && size.value_or(SIZE_MAX) > kMaxEnumeratedPoints) {
+  const bool sure = hints.advice && hints.advice->sure;
+  if (kind == StrategyKind::kAuto && (size.value_or(SIZE_MAX) > kMaxEnumeratedPoints || sure)) {
     return MakeModelSearch(std::move(domain), seed, std::move(hints));
   }
 
@@ -77,6 +78,8 @@ std::unique_ptr<Strategy> MakeStrategy(const std::string& name,
   if (kind == StrategyKind::kAuto) {
     const std::vector<Point> winners = WinnersOf(std::move(hints.priors), *domain);
     points.insert(points.begin(), winners.begin(), winners.end());
+    const std::vector<Point> advised = hints.advice.value_or(Advice()).first_choices;
+    points.insert(points.begin(), advised.begin(), advised.end());
   }
   return std::make_unique<FixedOrder>(std::move(points), distinct);
 }

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <functional>
+#include <cmath>
 #include <memory>
 #include <optional>
 #include <string>
 
-#include "tuner/search/prior_model.h"
+#include "tuner/search/hints.h"
 
 namespace warptune {
 
@@ -32,18 +32,15 @@ class Strategy {
   // Whether its suggestions depend on the outcomes, and so are better the later they are asked for.
   virtual bool adaptive() const { return false; }
 
-  // The winner of the closest related problem, if there is one. It need not be tried first.
+  // A model's first choice, or else the winner of the closest related problem, if there is one. It
+  // need not be tried first.
   virtual std::optional<Point> prior_best() const { return std::nullopt; }
+
+  // The share of the best time that the next trial is expected to save; infinite if it cannot tell.
+  virtual double expected_gain() const { return INFINITY; }
 
   // Whether more trials are unlikely to find anything faster.
   virtual bool converged() const { return false; }
-};
-
-// What may shorten a search. Only "auto" uses it.
-struct Hints {
-  std::vector<Prior> priors;                      // the most closely related first
-  std::function<bool(const Point&)> is_compiled;  // may be empty
-  ValuePreference preference = ValuePreference::kPowersOfTwo;
 };
 
 enum class StrategyKind { kAuto, kExhaustive, kRandom };

@@ -1,5 +1,8 @@
 #include "tuner/search/surrogate.h"
 
+#include <algorithm>
+#include <numeric>
+
 namespace warptune {
 namespace {
 
@@ -8,16 +11,35 @@ constexpr int kFitSteps = 8;
 
 // In units of cost.
 constexpr double kUnevenCost = 0.2;      // of a value that is no power of two, if there is no prior
+constexpr double kOddLaunchCost = 1.5;   // of a unit of oddness, likewise
 constexpr double kPriorSlope = 0.6;      // how far the priors' mean is believed
 constexpr double kSlopeDeviation = 0.4;  // how far the observations may move each prior's slope
+constexpr double kWorstAdvised = 3;
+
+constexpr double kAdvisedUnit = 0.2;  // what a unit of cost is taken to add to a time's logarithm
+
+// A prior that is twice as remote as the closest counts for about a quarter of that.
+std::vector<double> SharesOf(const Hints& hints) {
+  std::vector<double> shares(hints.priors.size() + (hints.advice ? 1 : 0), 1);
+  for (size_t i = 0; i < std::min(hints.priors.size(), hints.remoteness.size()); ++i) {
+    shares[i] = std::pow((0.5 + hints.remoteness.front()) / (0.5 + hints.remoteness[i]), 2);
+  }
+  const double sum = std::reduce(shares.begin(), shares.end());
+  for (double& share : shares) share /= sum;
+  return shares;
+}
 
 }  // namespace
 
-Surrogate::Surrogate(const std::vector<Axes>& kernels, const std::vector<Prior>& priors,
-                     ValuePreference preference)
-    : encoder_(kernels), preference_(preference), covariance_(encoder_.kinds()) {
-  if (priors.empty()) return;
-  for (const Prior& prior : priors) priors_.emplace_back(prior, encoder_);
+Surrogate::Surrogate(const std::vector<Axes>& kernels, const Hints& hints)
+    : encoder_(kernels, hints.launch_of),
+      preference_(hints.preference),
+      launch_of_(hints.launch_of),
+      shares_(SharesOf(hints)),
+      advised_cost_(hints.advice ? hints.advice->cost : nullptr),
+      covariance_(encoder_.kinds()) {
+  if (hints.priors.empty()) return;
+  for (const Prior& prior : hints.priors) priors_.emplace_back(prior, encoder_);
   std::vector<const Covariance*> fitted;
   fitted.reserve(priors_.size());
   for (const PriorModel& prior : priors_) fitted.push_back(&prior.covariance());
@@ -26,22 +48,21 @@ Surrogate::Surrogate(const std::vector<Axes>& kernels, const std::vector<Prior>&
 
 Surrogate::Described Surrogate::Describe(const Point& point) const {
   Features features = encoder_.Encode(point);
-  if (priors_.empty()) {
+  std::vector<double> costs;
+  costs.reserve(priors_.size() + 1);
+  for (const PriorModel& prior : priors_) costs.push_back(prior.Predict(features));
+  if (advised_cost_) costs.push_back(std::min(advised_cost_(point) / kAdvisedUnit, kWorstAdvised));
+  if (costs.empty()) {
     // The middle of a list is a good place to start, but its ends are often the best.
-    const int uneven = preference_ == ValuePreference::kPowersOfTwo
-                           ? encoder_.CountUnpreferred(point, preference_)
-                           : 0;
-    return {std::move(features), kUnevenCost * uneven};
+    if (preference_ != ValuePreference::kPowersOfTwo) return {std::move(features), 0};
+    return {std::move(features), kUnevenCost * encoder_.CountUnpreferred(point, preference_) +
+                                     kOddLaunchCost * OddnessOf(launch_of_, point)};
   }
   double mean = 0;
-  std::vector<double> trends;
-  trends.reserve(priors_.size());
-  for (const PriorModel& prior : priors_) {
-    const double cost = prior.Predict(features);
-    mean += cost / static_cast<double>(priors_.size());
-    trends.push_back(kSlopeDeviation * cost);
+  for (size_t i = 0; i < costs.size(); ++i) {
+    mean += shares_[i] * costs[i];
+    features.trends.push_back(kSlopeDeviation * costs[i] * std::sqrt(shares_[i] / shares_[0]));
   }
-  features.trends = std::move(trends);
   return {std::move(features), kPriorSlope * mean};
 }
 

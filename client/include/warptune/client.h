@@ -50,6 +50,7 @@ struct Choice {
   bool verified = false;  // checked against the reference on this very problem
   double time_us = 0;     // 0 if it was not measured on this problem
   Evidence evidence = Evidence::kNone;
+  bool predicted = false;  // a model chose it, in place of what `match` describes
 
   friend bool operator==(const Choice&, const Choice&) = default;
 };

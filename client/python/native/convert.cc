@@ -60,7 +60,8 @@ Ref FromProblem(const client::Problem& problem) {
 
 Ref FromChoice(const client::Choice& choice) {
   return FromValues(std::string(client::Name(choice.match)), choice.kernel, choice.config,
-                    choice.verified, choice.time_us, std::string(client::Name(choice.evidence)));
+                    choice.verified, choice.time_us, std::string(client::Name(choice.evidence)),
+                    choice.predicted);
 }
 
 Ref FromTuned(const client::Tuned& tuned) {

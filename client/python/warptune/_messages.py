@@ -51,6 +51,7 @@ def send_lookup(request: Message, device: Device) -> Choice:
         answer["verified"],
         answer["time_us"],
         answer["evidence"]["kind"].lower(),
+        answer["predicted"],
     )
 
 
@@ -78,6 +79,7 @@ def tuned_of(job: Message) -> Tuned:
         not result["unverified"],
         result["timing"]["median_us"],
         "none" if result["unverified"] else "problem",
+        False,
         result["default_time_us"],
         progress.get("evaluated", 0),
         progress.get("failures", {}),

@@ -45,6 +45,7 @@ class Choice:
     verified: bool  # checked against the reference on this very problem
     time_us: float  # 0 if it was not measured on this problem
     evidence: Literal["none", "problem", "class", "vouched", "reference"]  # a launch never has none
+    predicted: bool  # a model chose it, in place of what `match` describes
 
 
 @dataclass(frozen=True)

@@ -45,6 +45,24 @@ const DEVICE_COLUMNS = [
   { title: 'Measured ceilings', style: 'wide', cell: ceilingsCell },
 ];
 
+function fractionColumn(title, key) {
+  return numberColumn(title, key, (fraction) => (fraction ?? 0).toFixed(3));
+}
+
+const MODEL_COLUMNS = [
+  { title: 'Template', style: 'wide', cell: (model) => model.template },
+  { title: 'Device', cell: (model) => html('span.whole.muted', shorten(model.device, 36)) },
+  numberColumn('Problems', (model) => model.problems, formatCount),
+  numberColumn('Held out', (model) => model.held_out, formatCount),
+  fractionColumn('Model', (model) => model.model_fraction),
+  fractionColumn('Nearest winner', (model) => model.nearest_fraction),
+  {
+    title: 'Lookups',
+    style: 'after-number',
+    cell: (model) => model.in_use ? tag('use the model', 'good') : tag('use the nearest'),
+  },
+];
+
 const JOB_TONES = {
   running: 'accent',
   queued: 'muted',

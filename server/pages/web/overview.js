@@ -1,4 +1,4 @@
-// The first view: devices, jobs, misses and winners.
+// The first view: devices, jobs, misses, models and winners.
 
 class Overview {
   totals = html('div.tiles');
@@ -9,12 +9,21 @@ class Overview {
   misses = new Table(
     [
       numberColumn('Lookups', (miss) => miss.count, formatCount),
+      numberColumn('Gain', (miss) => miss.gain, formatShare),
+      numberColumn('Saving', (miss) => miss.saving_us, formatTime),
       problemColumn(() => false),
       DEVICE_COLUMN,
     ],
-    { step: 5, sortedBy: 'Lookups', ifEmpty: 'None: no lookup is waiting for a winner.' },
+    { step: 5, ifEmpty: 'None: no lookup is waiting for a winner.' },
   );
   missCount = note();
+  models = new Table(MODEL_COLUMNS, { step: 10 });
+  modelsCard = card(
+    'models',
+    'Predictions',
+    note('The share of the best speed, on problems that were held out'),
+    this.models.element,
+  );
   winners = new Table(
     [
       problemColumn(hasDetails),
@@ -51,8 +60,9 @@ class Overview {
     html(
       'div.columns',
       card('jobs', 'Jobs', null, this.jobs.element),
-      card('misses', 'Most frequent misses', this.missCount, this.misses.element),
+      card('misses', 'Most valuable misses', this.missCount, this.misses.element),
     ),
+    this.modelsCard,
     card('winners', 'Winners by shape', this.filter, this.omissions, this.winners.element),
   );
 
@@ -91,6 +101,8 @@ class Overview {
     ]);
     const { rows, count } = status.misses;
     this.misses.show(rows);
+    this.models.show(status.models);
+    this.modelsCard.hidden = status.models.length === 0;
     fill(
       this.missCount,
       count > rows.length && [

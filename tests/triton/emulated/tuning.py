@@ -262,6 +262,23 @@ def test_a_new_key_starts_warm_and_an_added_configuration_gets_its_trial(tuned, 
     assert edited.best_config is added[0]
 
 
+def test_each_trial_is_stored_with_the_size_of_its_launch(tuned):
+    from fleet.facts import message
+
+    assert_adds_once(tuned(blocks(16, 64)))
+    assert_adds_once(tuned(space={"BLOCK": [32, 128], "num_warps": [2, 4]}), 200)
+    rows = PROGRAM.sql("SELECT body FROM facts WHERE kind = 1 ORDER BY id DESC LIMIT 6")
+    trials = [message("Fact").FromString(body).trial for (body,) in rows]
+    sizes = {
+        (one.candidate.config["BLOCK"].int_value, one.launch.blocks, one.launch.threads)
+        for one in trials
+    }
+    spanned = {
+        (block, count, threads) for block, count in ((32, 7), (128, 2)) for threads in (64, 128)
+    }
+    assert sizes == {(16, 7, 32), (64, 2, 32)} | spanned
+
+
 def test_added_configurations_cannot_outvote_the_rest_of_the_list(tuned):
     def some(fault, *sizes):
         return [triton.Config({"BLOCK": size, "FAULT": fault}, num_warps=1) for size in sizes]

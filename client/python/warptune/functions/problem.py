@@ -32,6 +32,7 @@ class Problem:
     key: Mapping[str, Any]  # Positive integers are dimensions, and the rest are options.
     dtype: str
     device: Device
+    launches: Message | None = None
 
     def look_up(self, *, counted: bool = True) -> Choice:
         found = send_lookup({"query": self._query(), "uncounted": not counted}, self.device)
@@ -58,6 +59,7 @@ class Problem:
             "shape": shape,
             "options": spell_options({name: key[name] for name in key.keys() - shape.keys()}),
             "dtype": self.dtype,
+            "launches": self.launches,
         }
 
 

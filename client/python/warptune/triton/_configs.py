@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 import triton
@@ -42,6 +43,10 @@ class ListedConfigs:
     def config(self, settings: Settings) -> triton.Config:
         return self._configs[tuple(settings[name] for name in self._names)]
 
+    def all(self) -> Iterator[triton.Config]:
+        """In the order of the space."""
+        return iter(self._configs.values())
+
     def pruned(self, kept: Iterable[triton.Config] | None = None) -> list[int]:
         """The indices in the space of all but those, or else of all but the legal ones."""
         identities = set(map(id, self.legal if kept is None else kept))
@@ -67,6 +72,11 @@ class SpannedConfigs:
 
     def config(self, settings: Settings) -> triton.Config:
         return config_of({name: some[settings[name]] for name, some in self._values.items()})
+
+    def all(self) -> Iterator[triton.Config]:
+        """In the order of the space, whether they meet the constraints or not."""
+        for values in itertools.product(*(some.values() for some in self._values.values())):
+            yield config_of(dict(zip(self._values, values, strict=True)))
 
     def pruned(self) -> list[int]:
         return []

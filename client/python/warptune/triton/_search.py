@@ -27,6 +27,7 @@ from warptune.triton._emulation import emulated_architecture
 from warptune.triton._fallback import Unsupported
 from warptune.triton._in_process import KernelRunner, has_own_timer
 from warptune.triton._kernel import Call, Kernel, Named
+from warptune.triton._launches import launches_of
 from warptune.triton._options import Options
 from warptune.triton._pointers import Reach, reads_addresses
 from warptune.triton._source import spell_constant
@@ -73,6 +74,7 @@ class KernelProblem:
             key,
             dtype,
             parse_device(f"{self._backend}:{driver.get_current_device()}"),
+            launches_of(kernel, call, self.configs),
         )
 
     def look_up(self, *, counted: bool) -> Choice:
