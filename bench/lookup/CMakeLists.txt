@@ -4,7 +4,10 @@ target_link_libraries(bench_lookup PRIVATE warptune_endpoint warptune_service wa
 add_executable(bench_nearest nearest.cc)
 target_link_libraries(bench_nearest PRIVATE warptune_service)
 
-foreach(benchmark bench_lookup bench_nearest)
+add_executable(bench_model_cost model_cost.cc)
+target_link_libraries(bench_model_cost PRIVATE warptune_service)
+
+foreach(benchmark bench_lookup bench_model_cost bench_nearest)
   target_compile_definitions(${benchmark} PRIVATE WARPTUNE_PROGRAM="$<TARGET_FILE:warptune>")
   add_dependencies(${benchmark} warptune)
 endforeach()

@@ -1,8 +1,10 @@
-// How fast `nearest` is on CPU GEMM shapes that were never tuned. It tunes 20 shapes and looks up
-// 20 others; then it tunes those too, and races each one's winner, nearest and default.
+// How fast lookups' answers are on CPU GEMM shapes that were never tuned. It tunes 20 shapes and
+// looks up 20 others; then it tunes those too, and races each one's winner, answer, nearest and
+// default.
 //
 //   bench_nearest [SECONDS]     (of search for each shape; default: 5)
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "base/text.h"
@@ -29,6 +31,21 @@ std::vector<Sizes> DrawShapes(Random& random) {
   return shapes;
 }
 
+using Speeds = std::array<double, 3>;
+
+// The winner whose place a prediction has taken, or else the answer itself.
+std::optional<Point> NearestOf(const Space& space, const v1::ExplainResponse& explained) {
+  const v1::LookupResponse& answer = explained.answer();
+  if (!answer.predicted()) return space.Find(answer.candidate());
+  for (const v1::Prospect& prospect : explained.prospects()) {
+    if (answer.has_tuned_for() &&
+        ContextKey(prospect.result().context()) == ContextKey(answer.tuned_for())) {
+      return space.Find(prospect.result().candidate());
+    }
+  }
+  return std::nullopt;
+}
+
 class Study {
  public:
   explicit Study(const Home& home)
@@ -40,6 +57,12 @@ class Study {
     return service_.Lookup(request);
   }
 
+  v1::ExplainResponse Explain(const Sizes& sizes) {
+    v1::ExplainRequest request;
+    *request.mutable_query() = GemmQuery(sizes);
+    return service_.Explain(request);
+  }
+
   void Tune(const Sizes& sizes, double time_s) {
     v1::TuneRequest request;
     *request.mutable_query() = GemmQuery(sizes);
@@ -47,13 +70,15 @@ class Study {
     service_.Tune(request, [](const v1::Job&) { return true; });
   }
 
-  // The speeds of `answer` and of the default, as fractions of the winner's.
-  std::pair<double, double> Race(const Sizes& sizes, const v1::Candidate& answer) {
+  // The speeds of the answer, of what it would be without a model, and of the default, as fractions
+  // of the winner's.
+  Speeds Race(const Sizes& sizes, const v1::ExplainResponse& before) {
     const Problem problem(source_, GemmQuery(sizes), build_system_.host.Find("cpu"));
     const Space space(problem);
     const Point winner = *space.Find(LookUp(sizes).candidate());
-    const Point borrowed = *space.Find(answer), usual = *space.Default();
-    const std::set distinct{winner, borrowed, usual};
+    const Point answer = *space.Find(before.answer().candidate()), usual = *space.Default();
+    const Point borrowed = NearestOf(space, before).value_or(usual);
+    const std::set distinct{winner, answer, borrowed, usual};
     TemplateEvaluator evaluator(space, build_system_.pool, WithDefaults({}, space), [] {}, {});
     const v1::Race race = RunRace(
         space, evaluator, {distinct.begin(), distinct.end()}, std::nullopt,
@@ -62,7 +87,8 @@ class Study {
     for (const auto& entrant : race.entrants()) {
       time_us[*space.Find(entrant.candidate())] = entrant.timing().median_us();
     }
-    return {time_us[winner] / time_us[borrowed], time_us[winner] / time_us[usual]};
+    return {time_us[winner] / time_us[answer], time_us[winner] / time_us[borrowed],
+            time_us[winner] / time_us[usual]};
   }
 
  private:
@@ -78,24 +104,35 @@ void Run(double time_s) {
   for (const Sizes& sizes : DrawShapes(random)) study.Tune(sizes, time_s);
 
   const std::vector<Sizes> untuned = DrawShapes(random);
-  std::vector<v1::LookupResponse> answers(kShapes);
-  std::ranges::transform(untuned, answers.begin(), [&](const Sizes& s) { return study.LookUp(s); });
+  std::vector<v1::ExplainResponse> answers(kShapes);
+  std::ranges::transform(untuned, answers.begin(),
+                         [&](const Sizes& s) { return study.Explain(s); });
+  const v1::ModelScore& score = answers.front().model();
+  fmt::print("On {} held-out problems, the model gets {:.3f} and the nearest winner {:.3f}.\n",
+             score.held_out(), score.model_fraction(), score.nearest_fraction());
 
-  fmt::print("{:16} {:8} {:>7} {:>7}\n", "shape", "match", "answer", "default");
-  double answer_logs = 0, default_logs = 0, lowest = INFINITY;
+  const auto print = [](const std::string& shape, const std::string& match, const Speeds& speeds) {
+    fmt::print("{:16} {:10} {:7.2f} {:7.2f} {:7.2f}\n", shape, match, speeds[0], speeds[1],
+               speeds[2]);
+    std::fflush(stdout);
+  };
+  fmt::print("{:16} {:10} {:>7} {:>7} {:>7}\n", "shape", "match", "answer", "nearest", "default");
+  Speeds mean = {1, 1, 1}, lowest = {INFINITY, INFINITY, INFINITY};
   for (int i = 0; i < kShapes; ++i) {
     const auto [m, n, k] = untuned[i];
+    const v1::LookupResponse& answer = answers[i].answer();
     study.Tune(untuned[i], time_s);
-    const auto [answer, usual] = study.Race(untuned[i], answers[i].candidate());
-    fmt::print("{:16} {:8} {:7.2f} {:7.2f}\n", fmt::format("{}x{}x{}", m, n, k),
-               Lower(v1::LookupResponse::Match_Name(answers[i].match())), answer, usual);
-    std::fflush(stdout);
-    answer_logs += std::log(answer);
-    default_logs += std::log(usual);
-    lowest = std::min(lowest, answer);
+    const Speeds speeds = study.Race(untuned[i], answers[i]);
+    print(fmt::format("{}x{}x{}", m, n, k),
+          answer.predicted() ? "predicted" : Lower(v1::LookupResponse::Match_Name(answer.match())),
+          speeds);
+    for (size_t j = 0; j < speeds.size(); ++j) {
+      mean[j] *= std::pow(speeds[j], 1.0 / kShapes);
+      lowest[j] = std::min(lowest[j], speeds[j]);
+    }
   }
-  fmt::print("{:25} {:7.2f} {:7.2f}\n{:25} {:7.2f}\n", "geometric mean",
-             std::exp(answer_logs / kShapes), std::exp(default_logs / kShapes), "lowest", lowest);
+  print("geometric mean", "", mean);
+  print("lowest", "", lowest);
 }
 
 }  // namespace
