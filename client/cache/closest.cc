@@ -37,7 +37,8 @@ int PlaceOfDefault(const v1::Precedence& precedence, const Scope& scope) try {
 Offer OfferOf(const KnownAnswer& known, const v1::Problem& wanted, const Scope& scope) {
   const v1::LookupResponse& answer = *known.response;
   const v1::Context& asked = answer.context();
-  const v1::Context& there = answer.has_tuned_for() ? answer.tuned_for() : asked;
+  const v1::Context& there =
+      answer.has_tuned_for() && !answer.predicted() ? answer.tuned_for() : asked;
   Offer offer{.own = !known.fallback && ShapeOf(asked.problem()) == ShapeOf(wanted) &&
                      asked.problem().alignment() == wanted.alignment() &&
                      asked.problem().tag() == wanted.tag() &&

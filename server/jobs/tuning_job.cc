@@ -281,7 +281,8 @@ void TuningJob::Complete(v1::Race& race) const {
 
 void TuningJob::Complete(v1::Trial& trial) const {
   trial.set_inputs_key(inputs_key());
-  v1::LaunchSize launch = LaunchAt(space_, space_.Find(trial.candidate()).value());
+  const std::optional<Point> point = space_.Find(trial.candidate());
+  v1::LaunchSize launch = point ? LaunchAt(space_, *point) : v1::LaunchSize();
   if (launch.blocks() > 0) *trial.mutable_launch() = std::move(launch);
 }
 
@@ -364,7 +365,8 @@ v1::Result TuningJob::Run(Store& store, Lookups& lookups, CompilePool& pool,
     latest.set_phase(phase);
     report(latest);
   };
-  const FunctionCaller caller{ask, !hints.priors.empty(), [&](const v1::Candidate& candidate) {
+  const FunctionCaller caller{ask, !hints.priors.empty(), hints.advice && hints.advice->sure,
+                              [&](const v1::Candidate& candidate) {
                                 return CrashIn(lookups.RecordOf(problem_, candidate));
                               }};
   const auto strategy = MakeStrategy(request.strategy(), domain_, request.seed(), std::move(hints));

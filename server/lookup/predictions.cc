@@ -31,8 +31,10 @@ double Chooser::AddPredictions(size_t replaced) {
   if (!model || !model->Covers(here_)) return kUsualRegret;
   if (!model->HasSeen(base.response.candidate().kernel())) return kUsualRegret;
 
-  // Nothing checks a function's configuration before it runs, so it must have passed somewhere.
+  // Nothing checks a function's configuration before it runs. So it must have passed somewhere, and
+  // is lent no further than a winner would be.
   const bool is_template = !problem_.source().function;
+  if (!is_template && kind == Offer::kDefault) return kUsualRegret;
   PredictedSpace space =
       PredictedSpaceOf(space_, DeclaredDefault(), /*whole_if_small=*/is_template);
   const Point usual = space_.Find(base.response.candidate()).value();

@@ -329,6 +329,22 @@ def test_lookup_only_runs_nothing_else_and_records_the_miss(tuned, clock, daemon
     assert tuned.name in daemon.run("sweep", "--misses", "--template", tuned.name).stderr
 
 
+def test_a_model_answers_for_new_sizes_and_shortens_their_searches(tuned, clock, daemon):
+    @tuned({"n": list(range(20))}, key=lambda size, mode="plain": locals())
+    def count(size, mode="plain", *, n):
+        clock.takes(1 + abs(n - (7 if size % 2 else 13)), n)
+
+    for k in range(3, 19):  # Each lies between two of the other sort.
+        count(2**k + 1 + k % 2)
+    assert daemon.json("explain", tuned.name, "--shape", "size=517")["model"]["in_use"]
+    choice = count.lookup(517)
+    assert (choice.match, choice.predicted, choice.config) == ("nearest", True, {"n": 7})
+    other = count.lookup(517, "other")
+    assert (other.match, other.predicted, other.config) == ("default", False, {"n": 0})
+    result = count.tune(517)
+    assert result.config == {"n": 7} and result.evaluated < 12
+
+
 def test_commands_take_a_function_by_its_name(tuned, clock, daemon, tmp_path):
     @tuned(
         {"n": [1, 2, 3]}, constraints=["n < 3 or mode == 'big'"], key=lambda size, mode: locals()

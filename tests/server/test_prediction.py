@@ -8,7 +8,7 @@ from doubling import LIBC, write_template
 from program import BUILD, ROOT, Program, wait_until
 
 sys.path.insert(0, str(ROOT / "tests/pages"))
-from homes import write  # noqa: E402
+from homes import Story, add, write  # noqa: E402
 
 pytestmark = pytest.mark.heavy
 
@@ -74,6 +74,22 @@ def test_a_prediction_has_to_be_legal_and_never_wrong(home, template, tmp_path):
     assert answer(home, template, ODD)[2] != 2 == answer(home, template, 131)[2]
     assert home.json("tune", template, "--shape", 77, *CPU)["failures"] == {"incomplete_output": 1}
     assert answer(home, template, 131)[2] != 2
+
+
+def test_a_choice_that_is_built_goes_before_one_that_is_barely_faster(warptune, tmp_path):
+    template = write_template(tmp_path, replace={"[1, 2, 3]": "[1, 2, 3, 4]"})
+    about = warptune.json("explain", template, "--shape", ODD, *CPU)
+    kernel, story = {"kernel": "only", "key": about["kernels"][0]["key"]}, Story(1)
+    for size in TUNED:
+        times = {1: 300, 2: 100, 3: 300, 4: 100.5} if size % 2 else {1: 300, 2: 300, 3: 100, 4: 300}
+        problem = {"shape": {"N": size}, "dtype": "f32", "cache": "WARM", "alignment": 16}
+        context = {name: about[name] for name in ("device_key", "toolchain")}
+        trials = [story.timed(time_us, **kernel, V=value) for value, time_us in times.items()]
+        add(warptune, (context | {"template_name": "double", "problem": problem}, *trials))
+    assert warptune.json("explain", template, "--shape", ODD, *CPU)["config"] == {"V": 2}
+    for value, served in ((3, 2), (4, 4)):
+        warptune.run("compile", template, "--shape", ODD, *CPU, "--config", f"V={value}")
+        assert answer(warptune, template, ODD) == ("default", True, served)
 
 
 def test_a_daemon_fits_in_the_background_and_gets_the_same_model(warptune, tuned, template):

@@ -18,14 +18,15 @@ struct FunctionLimits {
   double time_s;
   double fewest_builds, builds_per_root;
 };
-constexpr FunctionLimits kColdLimits = {10, 20, 2.5}, kWarmLimits = {3, 12, 1.6};
+constexpr FunctionLimits kColdLimits = {10, 20, 2.5}, kWarmLimits = {3, 12, 1.6},
+                         kSureLimits = {1, 8, 0};
 constexpr double kLargestCountedSpace = 2500;
 constexpr double kLongestSearchWithBuildsS = 120;
 
 constexpr size_t kVoterSample = 2000;
 
-void SetUsualLimits(const Space& space, bool warm, size_t known, v1::TuneRequest& request) {
-  const FunctionLimits& limits = warm ? kWarmLimits : kColdLimits;
+void SetUsualLimits(const Space& space, const FunctionLimits& limits, size_t known,
+                    v1::TuneRequest& request) {
   request.set_time_s(request.build_threads() == 0 ? limits.time_s : kLongestSearchWithBuildsS);
   if (request.build_threads() == 0) return;
   const double size = std::min(space.kernels().front().CountLegal().value, kLargestCountedSpace);
@@ -75,7 +76,10 @@ v1::Race TuneFunction(const Space& space, Strategy& strategy, v1::TuneRequest re
     (trial.has_timing() ? passed : failed).insert(*point);
   }
   if (request.budget() == 0 && request.time_s() == 0 && request.strategy() != "exhaustive") {
-    SetUsualLimits(space, caller.warm || !passed.empty(), passed.size() + failed.size(), request);
+    const FunctionLimits& limits = caller.sure                      ? kSureLimits
+                                   : caller.warm || !passed.empty() ? kWarmLimits
+                                                                    : kColdLimits;
+    SetUsualLimits(space, limits, passed.size() + failed.size(), request);
   }
 
   const auto known = [&](const Point& point) -> std::optional<v1::Failure> {

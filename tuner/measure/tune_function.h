@@ -10,6 +10,7 @@ namespace warptune {
 struct FunctionCaller {
   AskCaller ask;
   bool warm = false;  // whether the search starts from the function's other problems
+  bool sure = false;  // whether a model of those is sure of its first choices
 
   // How a candidate has killed a process on another problem, if it has.
   std::function<std::optional<v1::Failure>(const v1::Candidate&)> crash_elsewhere;

@@ -24,7 +24,7 @@ def launches_of(kernel: Kernel, call: Call, configs: Configs) -> Message | None:
     for config in every:
         try:
             bound = kernel.bind(call.named, config)
-            size = math.prod(kernel.grid(bound)), bound.get("num_warps", 4) * warp_size
+            size = math.prod(kernel.grid(bound)), int(bound.get("num_warps", 4)) * warp_size
         except Exception:  # If the search tries it, that will meet the error again.
             size = 0, 0
         blocks.append(max(size[0], 0))
