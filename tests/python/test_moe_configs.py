@@ -21,7 +21,8 @@ H100 = {"E": 8, "N": 512, "device_name": "NVIDIA H100 80GB HBM3"}
 
 
 def winner(config=TILES, **changes):
-    return dataclasses.replace(warptune.Choice("exact", "moe", config, True, 1, "none"), **changes)
+    usual = warptune.Choice("exact", "moe", config, True, 1, "none", False)
+    return dataclasses.replace(usual, **changes)
 
 
 def tuned_layer(name, **more):
