@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "client/constant.h"
 #include "client/convert.h"
 
 namespace warptune::client {
@@ -76,6 +77,7 @@ void CheckOverlaps(std::span<const Slot> slots, std::span<const uint64_t> words)
 }
 
 void CheckWorkspace(std::span<std::byte> workspace, size_t bytes) {
+  if (bytes == 0) return;
   if (workspace.size() < bytes || workspace.data() == nullptr ||
       reinterpret_cast<uintptr_t>(workspace.data()) % kWorkspaceAlignment != 0) {
     throw InvalidInput("this call needs a workspace of {} bytes, aligned to {}", bytes,
@@ -125,6 +127,11 @@ size_t Call::workspace_bytes() const {
   return std::max<size_t>(own, state_->answer.preferred().workspace_bytes());  // for a capture
 }
 
+size_t Call::scratch_bytes() const {
+  if (!state_->plan || state_->provisional()) return workspace_bytes();
+  return state_->plan->scratch_bytes();
+}
+
 bool Call::provisional() const { return state_->provisional(); }
 
 void Call::Launch(Arguments arguments, const LaunchOptions& options) const {
@@ -157,12 +164,17 @@ void Call::Launch(Arguments arguments, const LaunchOptions& options) const {
     }
     if (!call.plan) return;
     CheckOverlaps(slots, words);
-    if (call.plan->workspace_bytes() > 0)
-      CheckWorkspace(options.workspace, call.plan->workspace_bytes());
 
     DeviceContext& device_context = call.request->device_context;
     const DeviceContext::Entered entered(device_context);
     const WorkQueue queue{options.stream, options.parallel};
+    if (call.plan->prepares()) {
+      if (const auto kept = KeptPreparation(call, arguments, words, queue)) {
+        CheckWorkspace(options.workspace, call.plan->scratch_bytes());
+        return call.plan->Enqueue(words, options.workspace.data(), kept.get(), queue);
+      }
+    }
+    CheckWorkspace(options.workspace, call.plan->workspace_bytes());
     if (!call.plan->has_constants())
       return call.plan->Enqueue(words, options.workspace.data(), queue);
     device_context.EnqueueWithConstants(*call.plan, *call.program, call.request->binding.scope,

@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "runtime/cpu/device.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/fork.h"
 #include "runtime/gpu/executor.h"
@@ -218,6 +219,35 @@ void DeviceContext::EnqueueWithConstants(const BoundPlan& plan, const Program& p
     throw;
   }
   driver_->Check(driver_->event_record(latest, queue.stream));
+}
+
+Allocation DeviceContext::Prepare(const BoundPlan& plan, std::span<uint64_t> words,
+                                  const WorkQueue& queue) {
+  const size_t bytes = std::max<int64_t>(plan.workspace_bytes() - plan.scratch_bytes(), 1);
+  if (driver_ == nullptr) {
+    Allocation memory = MapPages(bytes);
+    PreferHugePages(memory.get(), bytes);
+    plan.Prepare(words, memory.get(), queue);
+    return memory;
+  }
+
+  const RelaxedCapture relaxed(driver_);
+  void* data = nullptr;
+  driver_->Check(driver_->allocate(&data, bytes));
+  // Freeing waits for the launches that still read it.
+  Allocation memory(static_cast<std::byte*>(data), [driver = driver_](std::byte* unused) {
+    const RelaxedCapture allowed(driver);
+    driver->free(unused);
+  });
+  gpu::Handle side = nullptr;
+  if (IsCapturing(queue.stream)) {
+    driver_->Check(driver_->stream_create(&side, gpu::kStreamNonBlocking));
+  }
+  const std::unique_ptr<void, int (*)(gpu::Handle)> owned(side, driver_->stream_destroy);
+  void* const stream = side != nullptr ? side : queue.stream;
+  plan.Prepare(words, memory.get(), {stream});
+  driver_->Check(driver_->stream_synchronize(stream));  // Other streams may use it next.
+  return memory;
 }
 
 bool DeviceContext::IsCapturing(void* stream) const {

@@ -75,6 +75,10 @@ class DeviceContext {
                             std::span<uint64_t> words, std::byte* workspace,
                             const WorkQueue& queue);
 
+  // Runs a plan's preparing steps into new memory, and waits for them. During a capture they run
+  // beside it, and not in it. The context must have been entered.
+  Allocation Prepare(const BoundPlan& plan, std::span<uint64_t> words, const WorkQueue& queue);
+
   bool IsCapturing(void* stream) const;
   void Synchronize(void* stream) const;
 

@@ -70,7 +70,8 @@ void ListParameters(Kernel::State& kernel) {
     if (spec.kind() == v1::Argument::OUT) kind = Parameter::Kind::kOut;
     if (spec.kind() == v1::Argument::INOUT) kind = Parameter::Kind::kInOut;
     const bool integer = kind == Parameter::Kind::kScalar && !GetDType(spec.dtype()).is_float();
-    kernel.parameters.push_back({spec.name(), kind, parameter.optional(), integer});
+    kernel.parameters.push_back(
+        {spec.name(), kind, parameter.optional(), integer, spec.unchanging()});
     kernel.structural.push_back(parameter.structural() ? 1 : 0);
   }
 }

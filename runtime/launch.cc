@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/digest.h"
 #include "runtime/fork.h"
 
 namespace warptune {
@@ -78,6 +79,7 @@ BoundPlan::BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& p
   }
   const auto workspace = WorkspaceLayout::Of(plan, scope, workspace_gap_bytes);
   workspace_bytes_ = workspace.bytes;
+  scratch_bytes_ = workspace.scratch_bytes;
 
   std::vector<uint32_t> slots;
   for (int index = 0; index < plan.arguments_size(); ++index) {
@@ -96,6 +98,8 @@ BoundPlan::BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& p
       const auto buffer = static_cast<int>(argument.view().buffer());
       if (buffer < 0 || buffer >= index) throw InvalidInput("a view must follow its buffer");
       views_.push_back({index, buffer, argument.view().offset_bytes()});
+    } else if (argument.kind() == v1::Argument::WORKSPACE && argument.prepared()) {
+      prepared_.push_back({index, workspace.offsets[index] - scratch_bytes_, 0});
     } else if (argument.kind() == v1::Argument::WORKSPACE) {
       workspaces_.push_back(
           {index, workspace.offsets[index], argument.zeroed() ? workspace.sizes[index] : 0});
@@ -116,20 +120,46 @@ BoundPlan::BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& p
     std::optional<Geometry> geometry = GeometryOf(step, scope);
     if (!geometry) continue;
     CheckLimits(*geometry, executor.info());
+    std::vector<BoundStep>& steps = step.prepares() ? preparing_steps_ : steps_;
     // What comes before the first step is the caller's, and no step is written to overlap that.
-    geometry->overlaps = step.overlaps() && !steps_.empty();
+    geometry->overlaps = step.overlaps() && !steps.empty();
     void* function = module.Prepare(step.entry(), *geometry);
     if (step.persistent()) geometry->grid[0] = ResidentGrid(module, function, *geometry);
     BoundStep bound{function, *geometry, {}};
     for (const uint32_t index : step.arguments()) bound.slots.push_back(slots.at(index));
     most_arguments = std::max(most_arguments, bound.slots.size());
-    steps_.push_back(std::move(bound));
+    steps.push_back(std::move(bound));
   }
   if (most_arguments > kMaxArguments || maps_.size() > kMaxTensorMaps) {
     throw KernelError(v1::Failure::LAUNCH_ERROR,
                       fmt::format("a kernel takes at most {} arguments, and {} tensor maps",
                                   kMaxArguments, kMaxTensorMaps));
   }
+  if (prepares()) DescribePreparation(plan, scope);
+}
+
+void BoundPlan::DescribePreparation(const v1::LaunchPlan& plan, const Scope& scope) {
+  KeyBuilder key;
+  key.Add("plan", plan.preparation_key());
+  const auto add = [&](std::string_view label, const auto& numbers) {
+    for (const auto number : numbers) key.Add(label, std::to_string(number));
+  };
+  for (const Workspace& part : prepared_) key.Add("offset", std::to_string(part.offset));
+  for (const BoundStep& step : preparing_steps_) {
+    add("grid", step.geometry.grid);
+    add("block", step.geometry.block);
+    for (const uint32_t slot : step.slots) {
+      if (slot >= kFirstMapSlot) throw InvalidInput("a step that prepares takes plain arguments");
+      const v1::Argument& argument = plan.arguments(static_cast<int>(slot));
+      if (argument.absent()) continue;
+      if (!argument.prepared()) preparation_inputs_.push_back(slot);
+      if (argument.kind() == v1::Argument::SCALAR) continue;
+      const BufferLayout layout = BufferLayout::Of(argument, scope);
+      add("size", layout.dims);
+      add("stride", layout.strides);
+    }
+  }
+  preparation_key_ = key.Finish();
 }
 
 uint32_t BoundPlan::AddStruct(const v1::LaunchPlan& plan, const v1::Argument& argument) {
@@ -151,10 +181,28 @@ uint32_t BoundPlan::AddStruct(const v1::LaunchPlan& plan, const v1::Argument& ar
   return kFirstStructSlot + start;
 }
 
-void BoundPlan::Enqueue(std::span<uint64_t> words, std::byte* workspace,
+void BoundPlan::PlacePrepared(std::span<uint64_t> words, std::byte* prepared) const {
+  for (const Workspace& part : prepared_) {
+    words[part.argument] = reinterpret_cast<uint64_t>(prepared) + part.offset;
+  }
+}
+
+void BoundPlan::Prepare(std::span<uint64_t> words, std::byte* prepared,
                         const WorkQueue& queue) const {
+  PlacePrepared(words, prepared);
+  for (const BoundStep& step : preparing_steps_) {
+    std::array<void*, kMaxArguments> arguments;
+    std::ranges::transform(step.slots, arguments.begin(),
+                           [&](uint32_t slot) { return &words[slot]; });
+    executor_.Enqueue(step.function, step.geometry, arguments.data(), queue);
+  }
+}
+
+void BoundPlan::Enqueue(std::span<uint64_t> words, std::byte* scratch, std::byte* prepared,
+                        const WorkQueue& queue) const {
+  PlacePrepared(words, prepared);
   for (const Workspace& part : workspaces_) {
-    words[part.argument] = reinterpret_cast<uint64_t>(workspace) + part.offset;
+    words[part.argument] = reinterpret_cast<uint64_t>(scratch) + part.offset;
     executor_.Fill(AsAddress(words[part.argument]), 0, part.zeroed_bytes, queue);
   }
   for (const View& view : views_) words[view.argument] = words[view.buffer] + view.offset_bytes;

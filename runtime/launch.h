@@ -32,7 +32,15 @@ class BoundPlan {
   BoundPlan(Executor& executor, Module& module, const v1::LaunchPlan& plan, const Scope& scope,
             int64_t workspace_gap_bytes = 0);
 
+  // The workspace is scratch memory, followed by what the preparing steps write.
   int64_t workspace_bytes() const { return workspace_bytes_; }
+  int64_t scratch_bytes() const { return scratch_bytes_; }
+
+  bool prepares() const { return !preparing_steps_.empty(); }
+
+  // Plans with the same key prepare the same contents, from the same words for these arguments.
+  const std::string& preparation_key() const { return preparation_key_; }
+  std::span<const uint32_t> preparation_inputs() const { return preparation_inputs_; }
 
   // One for each of the plan's arguments. Those of the scalars that the scope decides are set.
   std::span<const uint64_t> words() const { return words_; }
@@ -41,9 +49,18 @@ class BoundPlan {
   // meanwhile.
   bool has_constants() const { return !constants_.empty(); }
 
-  // Takes a copy of words() in which the caller has set its buffers' addresses and its other
-  // scalars, and checks none of them. Neither allocates nor synchronises.
-  void Enqueue(std::span<uint64_t> words, std::byte* workspace, const WorkQueue& queue) const;
+  // These take a copy of words() in which the caller has set its buffers' addresses and its other
+  // scalars, and check none of them. They neither allocate nor synchronise. What Prepare writes
+  // serves any number of launches.
+  void Prepare(std::span<uint64_t> words, std::byte* prepared, const WorkQueue& queue) const;
+  void Enqueue(std::span<uint64_t> words, std::byte* scratch, std::byte* prepared,
+               const WorkQueue& queue) const;
+
+  // Both, in one workspace.
+  void Enqueue(std::span<uint64_t> words, std::byte* workspace, const WorkQueue& queue) const {
+    if (prepares()) Prepare(words, workspace + scratch_bytes_, queue);
+    Enqueue(words, workspace, workspace + scratch_bytes_, queue);
+  }
 
  private:
   struct Workspace {
@@ -79,18 +96,22 @@ class BoundPlan {
 
   // Returns its slot.
   uint32_t AddStruct(const v1::LaunchPlan& plan, const v1::Argument& argument);
+  void DescribePreparation(const v1::LaunchPlan& plan, const Scope& scope);
+  void PlacePrepared(std::span<uint64_t> words, std::byte* prepared) const;
 
   Executor& executor_;
   std::vector<uint64_t> words_;
-  int64_t workspace_bytes_ = 0;
-  std::vector<Workspace> workspaces_;
+  int64_t workspace_bytes_ = 0, scratch_bytes_ = 0;
+  std::vector<Workspace> workspaces_, prepared_;
   std::vector<View> views_;
   std::vector<ZeroedOutput> zeroed_outputs_;
   std::vector<StructMember> struct_members_;
   uint32_t struct_bytes_ = 0;
   std::vector<Map> maps_;
   std::vector<ConstantBuffer> constants_;
-  std::vector<BoundStep> steps_;
+  std::vector<BoundStep> preparing_steps_, steps_;
+  std::string preparation_key_;
+  std::vector<uint32_t> preparation_inputs_;
 };
 
 // What a caller supplies for a launch.
@@ -109,9 +130,14 @@ class Launch {
   // if the device cannot take the launch.
   Launch(Device& device, Module& module, const v1::LaunchPlan& plan, const Bindings& bindings);
 
-  void Enqueue() { plan_.Enqueue(words_, workspace_, queue_); }
+  // If the plan prepares, Prepare must come first, and again whenever its inputs have changed.
+  bool prepares() const { return plan_.prepares(); }
+  void Prepare() { plan_.Prepare(words_, prepared(), queue_); }
+  void Enqueue() { plan_.Enqueue(words_, workspace_, prepared(), queue_); }
 
  private:
+  std::byte* prepared() const { return workspace_ + plan_.scratch_bytes(); }
+
   BoundPlan plan_;
   std::vector<uint64_t> words_;
   std::byte* workspace_;

@@ -136,14 +136,25 @@ void CheckLimits(const v1::LaunchPlan& plan, const Scope& scope, const v1::Devic
 
 WorkspaceLayout WorkspaceLayout::Of(const v1::LaunchPlan& plan, const Scope& scope,
                                     int64_t gap_bytes) {
-  WorkspaceLayout layout{.bytes = gap_bytes};
-  for (const v1::Argument& argument : plan.arguments()) {
-    const bool needed = argument.kind() == v1::Argument::WORKSPACE && !argument.absent();
-    layout.offsets.push_back((layout.bytes + kWorkspaceAlignment - 1) / kWorkspaceAlignment *
-                             kWorkspaceAlignment);
-    layout.sizes.push_back(needed ? BufferLayout::Of(argument, scope).bytes : 0);
-    if (needed) layout.bytes = layout.offsets.back() + layout.sizes.back() + gap_bytes;
-  }
+  const auto count = static_cast<size_t>(plan.arguments_size());
+  WorkspaceLayout layout{std::vector<int64_t>(count), std::vector<int64_t>(count), gap_bytes};
+  const auto next_offset = [&] {
+    return (layout.bytes + kWorkspaceAlignment - 1) / kWorkspaceAlignment * kWorkspaceAlignment;
+  };
+  const auto place = [&](bool prepared) {
+    for (int index = 0; index < plan.arguments_size(); ++index) {
+      const v1::Argument& argument = plan.arguments(index);
+      if (argument.kind() != v1::Argument::WORKSPACE || argument.absent()) continue;
+      if (argument.prepared() != prepared) continue;
+      layout.offsets[index] = next_offset();
+      layout.sizes[index] = BufferLayout::Of(argument, scope).bytes;
+      layout.bytes = layout.offsets[index] + layout.sizes[index] + gap_bytes;
+    }
+  };
+  place(false);
+  const int64_t first_prepared = next_offset();
+  place(true);
+  layout.scratch_bytes = std::min(first_prepared, layout.bytes);
   return layout;
 }
 

@@ -67,6 +67,7 @@ struct WorkspaceLayout {
   std::vector<int64_t> offsets;  // one for each of the plan's arguments
   std::vector<int64_t> sizes;
   int64_t bytes = 0;
+  int64_t scratch_bytes = 0;  // The prepared workspaces come last, and begin here.
 
   // `gap_bytes` are left free before, between and after the workspaces.
   static WorkspaceLayout Of(const v1::LaunchPlan& plan, const Scope& scope, int64_t gap_bytes = 0);

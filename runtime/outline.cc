@@ -83,6 +83,9 @@ void ResolveOptions(const Outline& outline, const v1::Query& query, v1::Problem&
   }
   for (const OptionSpec& option : outline.options) {
     options.insert({option.name, option.default_value.ToProto()});
+    if (option.implicit && option.ValueIn(problem) == option.default_value) {
+      options.erase(option.name);
+    }
   }
 }
 

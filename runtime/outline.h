@@ -13,6 +13,7 @@ struct OptionSpec {
   std::string name;
   Value::List values;
   Value default_value;
+  bool implicit = false;  // at its default, a problem does not list it
 
   // Only an expression option has these. Its `values` are then the names of its presets, and a
   // problem's value is one of those or a RealFunction's canonical text.
@@ -22,6 +23,11 @@ struct OptionSpec {
   bool any_names = false;
 
   bool is_expression() const { return !variables.empty(); }
+
+  Value ValueIn(const v1::Problem& problem) const {
+    const auto listed = problem.options().find(name);
+    return listed == problem.options().end() ? default_value : Value(listed->second);
+  }
 };
 
 // As much of a template as it takes to read a query. A daemon has it from the manifest, and a

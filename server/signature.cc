@@ -48,6 +48,7 @@ v1::Signature::Form FormOf(const Template& source, const v1::Problem& variant, c
     const std::string dtype = spec.dtype ? Settled(*spec.dtype, known).Text() : form.dtype();
     argument.set_dtype(std::string(spec.where.Blame([&] { return GetDType(dtype).name; })));
     argument.set_absent(spec.when && !Settled(*spec.when, known).IsTrue());
+    argument.set_unchanging(spec.unchanging && Settled(*spec.unchanging, known).IsTrue());
     for (const Formula& size : spec.dims) *argument.add_dims() = Substitute(size.tree, known);
     for (const Formula& step : spec.strides) *argument.add_strides() = Substitute(step.tree, known);
     if (spec.default_value) *argument.mutable_value() = Substitute(spec.default_value->tree, known);
@@ -91,7 +92,7 @@ void AddOptions(const Template& source, const v1::Problem& variant, v1::Signatur
   for (const OptionSpec& spec : source.options) {
     v1::Signature::Option& option = *signature.add_options();
     option.set_name(spec.name);
-    *option.mutable_value() = variant.options().at(spec.name);
+    *option.mutable_value() = spec.ValueIn(variant).ToProto();
     *option.mutable_default_value() = spec.default_value.ToProto();
     for (const Value& value : spec.values) *option.add_values() = value.ToProto();
     option.mutable_variables()->Add(spec.variables.begin(), spec.variables.end());

@@ -40,7 +40,7 @@ Objection Compare(const v1::Signature& signature, const Overload& overload, Argu
 
 std::vector<v1::Expr> StridesOf(const v1::Argument& tensor) {
   if (tensor.strides_size() > 0) return {tensor.strides().begin(), tensor.strides().end()};
-  std::vector<v1::Expr> strides(tensor.dims_size(), Constant(Value(int64_t{1})));
+  std::vector<v1::Expr> strides(tensor.dims_size(), warptune::Constant(Value(int64_t{1})));
   for (int axis = tensor.dims_size() - 1; axis > 0; --axis) {
     v1::Expr& outer = strides[axis - 1] = {};
     outer.set_op(v1::Expr::MULTIPLY);

@@ -109,6 +109,8 @@ Allocation MapPages(size_t bytes) {
   throw KernelError(v1::Failure::OUT_OF_MEMORY, "cannot allocate " + FormatBytes(bytes));
 }
 
+void PreferHugePages(std::byte* pages, size_t bytes) { madvise(pages, bytes, MADV_HUGEPAGE); }
+
 std::unique_ptr<Device> OpenCpu() { return std::make_unique<CpuDevice>(); }
 
 }  // namespace warptune

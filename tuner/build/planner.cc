@@ -56,7 +56,8 @@ class Planner {
     }
     for (const Derived& derived : kernel.derived) derived.formula.Evaluate(all_);
     for (const ArgumentSpec& argument : kernel.arguments) AddArgument(argument);
-    for (const StepSpec& step : kernel.steps) AddStep(step);
+    const bool keeps = KeepsPreparation(kernel);
+    for (const StepSpec& step : kernel.steps) AddStep(step, keeps && step.prepares);
 
     const std::string& backend = problem_.device().backend();
     Recipe recipe{.before = Preamble(problem_, kernel, space_, plan_, known_),
@@ -67,11 +68,42 @@ class Planner {
     recipe.sources = SourcesToCompile(kernel, space_, known_, needs_qualifiers);
     recipe = MakeRecipe(problem_.device(), std::move(recipe));
     plan_.set_build_key(recipe.key);
+    if (keeps) MarkPrepared(kernel);
     return {std::move(plan_), std::move(recipe)};
   }
 
  private:
   using Exprs = google::protobuf::RepeatedPtrField<v1::Expr>;
+
+  // If not, the preparing steps are ordinary ones, which run and are timed with every launch.
+  bool KeepsPreparation(const Kernel& kernel) const {
+    if (std::ranges::any_of(kernel.arguments, &ArgumentSpec::constant)) return false;
+    bool reads_input = false;
+    for (const StepSpec& step : kernel.steps) {
+      if (!step.prepares) continue;
+      for (const uint32_t index : step.arguments) {
+        const v1::Argument& argument = plan_.arguments(static_cast<int>(index));
+        if (!IsCallerBuffer(argument)) continue;
+        if (!argument.unchanging()) return false;
+        reads_input = true;
+      }
+    }
+    return reads_input;
+  }
+
+  void MarkPrepared(const Kernel& kernel) {
+    for (int index = 0; index < plan_.arguments_size(); ++index) {
+      plan_.mutable_arguments(index)->set_prepared(kernel.arguments[index].prepared);
+    }
+    KeyBuilder key;
+    key.Add("kernel", kernel.key).Add("dtype", problem_.spec().dtype());
+    if (kernel.prepared_by) {
+      for (const std::string& name : *kernel.prepared_by) key.Add(name, all_.Find(name)->Repr());
+    } else {
+      key.Add("build", plan_.build_key());
+    }
+    plan_.set_preparation_key(key.Finish());
+  }
 
   void AddGuard(v1::Expr condition, const std::string& text) {
     if (condition.op() == v1::Expr::CONSTANT) return;
@@ -141,6 +173,7 @@ class Planner {
       LowerSizes(spec.strides, argument.mutable_strides());
       argument.set_zeroed(spec.zeroed);
       argument.set_constant(spec.constant);
+      argument.set_unchanging(spec.unchanging && Fix(*spec.unchanging).IsTrue());
       spec.where.Blame([&] { BufferLayout::Of(argument, all_); });
     }
   }
@@ -154,7 +187,7 @@ class Planner {
     return bytes;
   }
 
-  void AddStep(const StepSpec& spec) {
+  void AddStep(const StepSpec& spec, bool prepares) {
     const bool runs = !spec.when || spec.when->Holds(all_);
     v1::Step step;
     if (spec.when) {
@@ -169,6 +202,7 @@ class Planner {
     step.mutable_arguments()->Add(spec.arguments.begin(), spec.arguments.end());
     step.set_overlaps(spec.overlaps);
     step.set_persistent(spec.persistent);
+    step.set_prepares(prepares);
     *plan_.add_steps() = std::move(step);
   }
 

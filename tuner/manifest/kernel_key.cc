@@ -50,6 +50,8 @@ class KernelKeyBuilder : public KeyBuilder {
     AddFormula("noise", argument.noise);
     AddNumber("zeroed", argument.zeroed);
     AddNumber("constant", argument.constant);
+    AddFormula("unchanging", argument.unchanging);
+    if (argument.prepared) AddNumber("prepared", 1);
     AddNumber("of", argument.mapped_buffer);
     AddFormulas("box", argument.box);
     AddFormula("swizzle", argument.swizzle);
@@ -77,6 +79,7 @@ class KernelKeyBuilder : public KeyBuilder {
     for (const uint32_t index : step.arguments) AddNumber("passes", index);
     if (step.overlaps) AddNumber("overlaps", 1);
     if (step.persistent) AddNumber("persistent", 1);
+    if (step.prepares) AddNumber("prepares", 1);
   }
 };
 

@@ -109,7 +109,7 @@ Scope BuiltinScope(const v1::Problem& problem, const v1::Device& device) {
 Scope BuildScope(const Template& source, const v1::Problem& problem, const v1::Device& device) {
   Scope scope = BuiltinScope(problem, device);
   for (const OptionSpec& option : source.options) {
-    BindOption(option, Value(problem.options().at(option.name)), scope);
+    BindOption(option, option.ValueIn(problem), scope);
   }
   return scope;
 }

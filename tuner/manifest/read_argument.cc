@@ -19,7 +19,7 @@ constexpr ArgumentForm kStructForm = {"struct", v1::Argument::STRUCT,
                                       "members offsets bytes align"};
 
 constexpr ArgumentForm kTemplateForms[] = {
-    {"in", v1::Argument::IN, "dtype type dims strides input constant"},
+    {"in", v1::Argument::IN, "dtype type dims strides input constant unchanging"},
     {"out", v1::Argument::OUT, "dtype type dims strides answer tolerance may_be_constant zeroed"},
     {"inout", v1::Argument::INOUT,
      "dtype type dims strides input answer tolerance may_be_constant"},
@@ -28,7 +28,7 @@ constexpr ArgumentForm kTemplateForms[] = {
 };
 
 constexpr ArgumentForm kKernelForms[] = {
-    {"workspace", v1::Argument::WORKSPACE, "dtype type dims zeroed"},
+    {"workspace", v1::Argument::WORKSPACE, "dtype type dims zeroed prepared"},
     {"scalar", v1::Argument::SCALAR, "dtype type value"},
     {"tensor_map", v1::Argument::TENSOR_MAP, "of box swizzle"},
     kStructForm,
@@ -199,6 +199,11 @@ void ReadArgument(const Field& table, ArgumentOwner owner, const Vocabulary& nam
   argument.may_be_constant = table.FindFormula("may_be_constant", names);
   if (const auto zeroed = table.Find("zeroed")) argument.zeroed = zeroed->Boolean();
   if (const auto constant = table.Find("constant")) argument.constant = constant->Boolean();
+  argument.unchanging = table.FindFormula("unchanging", names);
+  if (const auto prepared = table.Find("prepared")) {
+    argument.prepared = prepared->Boolean();
+    if (argument.prepared && argument.zeroed) throw prepared->where().Complain("excludes 'zeroed'");
+  }
   arguments.push_back(std::move(argument));
 }
 

@@ -19,7 +19,7 @@ constexpr std::string_view kBuildKeys =
     "name source derived specialize flags include_dirs argument";
 constexpr std::string_view kSearchKeys =
     "backends dtypes requires parameters configs constraints default default_cost default_when "
-    "deterministic unroll_factors vouched";
+    "deterministic unroll_factors vouched prepared_by";
 
 std::vector<std::string> ReadStrings(const std::vector<Field>& items) {
   std::vector<std::string> strings;
@@ -67,6 +67,7 @@ StepSpec ReadStep(const Field& table, const Vocabulary& names,
                 .when = table.FindFormula("when", names),
                 .where = table.where()};
   if (const auto field = table.Find("overlaps")) step.overlaps = field->Boolean();
+  if (const auto field = table.Find("prepares")) step.prepares = field->Boolean();
   if (const auto field = table.Find("persistent")) {
     step.persistent = field->Boolean();
     if (step.persistent && (step.grid.size() > 1 || step.cluster.size() > 1)) {
@@ -80,12 +81,34 @@ StepSpec ReadStep(const Field& table, const Vocabulary& names,
   return step;
 }
 
+// A client may run it once, apart from any launch, when there are no outputs and no scratch memory.
+void CheckPreparingStep(const StepSpec& step, const std::vector<StepSpec>& earlier,
+                        const std::vector<ArgumentSpec>& arguments) {
+  if (!std::ranges::all_of(earlier, &StepSpec::prepares)) {
+    throw step.where.Complain("a step that prepares must come before those that do not");
+  }
+  for (const uint32_t index : step.arguments) {
+    const ArgumentSpec& argument = arguments[index];
+    if (argument.kind == v1::Argument::IN || argument.kind == v1::Argument::SCALAR) continue;
+    if (argument.prepared) continue;
+    throw step.where.Complain(fmt::format(
+        "a step that prepares takes only inputs, scalars and prepared workspaces, and not '{}'",
+        argument.name));
+  }
+}
+
 std::vector<StepSpec> ReadSteps(const Field& table, const Vocabulary& names,
                                 const std::vector<ArgumentSpec>& arguments) {
   std::vector<StepSpec> steps;
   for (const Field& step : table.Items("step")) {
-    step.AllowOnly(Split(fmt::format("{} when overlaps", kLaunchKeys), " "));
-    steps.push_back(ReadStep(step, names, arguments));
+    step.AllowOnly(Split(fmt::format("{} when overlaps prepares", kLaunchKeys), " "));
+    StepSpec next = ReadStep(step, names, arguments);
+    if (next.prepares) CheckPreparingStep(next, steps, arguments);
+    steps.push_back(std::move(next));
+  }
+  const auto prepared = std::ranges::find_if(arguments, &ArgumentSpec::prepared);
+  if (prepared != arguments.end() && std::ranges::none_of(steps, &StepSpec::prepares)) {
+    throw prepared->where.Complain("is prepared, but no step has `prepares = true`");
   }
   if (steps.empty()) return {ReadStep(table, names, arguments)};
   for (const std::string& key : Split(kLaunchKeys, " ")) {
@@ -252,6 +275,11 @@ Kernel ReadKernel(const Field& table, KernelRole role, Vocabulary names,
   if (const auto field = table.Find("vouched")) kernel.vouched = field->Boolean();
   kernel.parameters = ReadParameters(table, names);
   kernel.unroll_factors = ReadChoices(table, "unroll_factors", NamesOf(kernel.parameters));
+  if (table.Find("prepared_by")) {
+    std::vector<std::string> settings = NamesOf(kernel.parameters);
+    for (const OptionSpec& option : owner.options) settings.push_back(option.name);
+    kernel.prepared_by = ReadChoices(table, "prepared_by", settings);
+  }
   kernel.derived = ReadDerived(table, names);
   ReadDefaults(table, names, kernel.parameters);
   if (const auto list = table.Find("configs")) ReadConfigs(*list, kernel);

@@ -58,6 +58,7 @@ void ReadChoiceOption(const Field& table, OptionSpec& option) {
     if (!value.is_integer()) item.Identifier();
   }
   if (option.values.empty()) option.values = {Value(false), Value(true)};
+  if (const auto field = table.Find("implicit")) option.implicit = field->Boolean();
 }
 
 Value ReadListedDefault(const Field& table, const Value::List& values) {
@@ -76,7 +77,7 @@ OptionSpec ReadOption(const Field& table, const std::vector<std::string>& shape,
   const bool is_expression = type && type->Choice({"choice", "expression"}) == 1;
   is_expression
       ? table.AllowOnly({"name", "type", "variables", "presets", "default", "axes", "any_names"})
-      : table.AllowOnly({"name", "type", "values", "default"});
+      : table.AllowOnly({"name", "type", "values", "default", "implicit"});
   OptionSpec option{.name = table.Require("name").Identifier()};
   is_expression ? ReadExpressionOption(table, shape, option) : ReadChoiceOption(table, option);
   if (!option.values.empty()) option.default_value = ReadListedDefault(table, option.values);

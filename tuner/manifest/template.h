@@ -37,7 +37,8 @@ struct ArgumentSpec {
   std::optional<Formula> default_value;        // of a scalar that callers may leave out
   std::vector<GeneratorSpec> inputs, answers;  // of the answers, the first that applies counts
   std::optional<Formula> relative_tolerance, absolute_tolerance, noise, may_be_constant;
-  bool zeroed = false, constant = false;
+  std::optional<Formula> unchanging;
+  bool zeroed = false, constant = false, prepared = false;
   uint32_t mapped_buffer = 0;  // these three are a tensor map's
   std::vector<Formula> box;
   std::optional<Formula> swizzle;
@@ -52,7 +53,7 @@ struct StepSpec {
   std::vector<Formula> grid, block, cluster;
   std::optional<Formula> shared_bytes, when;
   std::vector<uint32_t> arguments;  // indices into Kernel::arguments
-  bool overlaps = false, persistent = false;
+  bool overlaps = false, persistent = false, prepares = false;
   Location where;
 };
 
@@ -64,6 +65,7 @@ struct Kernel : SpaceSpec {
   std::vector<Formula> requirements;
   std::vector<Derived> derived;
   std::vector<std::string> specialize, unroll_factors;
+  std::optional<std::vector<std::string>> prepared_by;  // parameters; if not set, the whole build
   bool deterministic = true;
   bool vouched = false;  // right at every shape, by its author's word; no part of the key
   std::map<std::string, std::vector<std::string>> flags;  // by backend

@@ -18,7 +18,7 @@ v1::LaunchSize MainLaunch(const Kernel& kernel, const Scope& scope) try {
   };
   v1::LaunchSize main;
   for (const StepSpec& step : kernel.steps) {
-    if (step.when && !step.when->Holds(scope)) continue;
+    if (step.prepares || (step.when && !step.when->Holds(scope))) continue;
     v1::LaunchSize launch;
     launch.set_blocks(ProductOf(step.grid, scope));
     launch.set_threads(ProductOf(step.block, scope));

@@ -151,15 +151,29 @@ Sample Harness::RunOnce(Trial& trial, int set) {
   for (TestBuffer& buffer : buffers_) buffer.Reset(set);
   trial.workspace.Reset();
   const Alarm alarm(trial.timeout_s);
+  trial.launch.Prepare();
   return device_.Time([&] { trial.launch.Enqueue(); }, v1::WARM);
 }
 
-Sample Harness::RunAndCheck(Trial& trial, int set) {
-  const Sample sample = RunOnce(trial, set);
+void Harness::Check(Trial& trial, int set) {
   trial.workspace.CheckBounds();
   for (TestBuffer& buffer : buffers_) buffer.CheckBounds(set);
   for (const TestBuffer& buffer : buffers_) buffer.CheckAnswer(set);
   for (TestBuffer& buffer : buffers_) buffer.NoteWrites(set);
+}
+
+Sample Harness::RunAndCheck(Trial& trial, int set) {
+  const Sample sample = RunOnce(trial, set);
+  Check(trial, set);
+  if (!trial.launch.prepares() || set > 0) return sample;
+
+  // A launch has to leave what was prepared fit for the next.
+  for (TestBuffer& buffer : buffers_) buffer.Reset(set);
+  {
+    const Alarm alarm(trial.timeout_s);
+    device_.Time([&] { trial.launch.Enqueue(); }, v1::WARM);
+  }
+  Check(trial, set);
   return sample;
 }
 
@@ -176,6 +190,12 @@ Sample Harness::Verify(Trial& trial, int set) {
 }
 
 v1::Timing Harness::Measure(Trial& trial, const SamplingPolicy& policy, double best_us) {
+  if (trial.launch.prepares()) {
+    for (TestBuffer& buffer : buffers_) buffer.Rewind();
+    const Alarm alarm(trial.timeout_s);
+    trial.launch.Prepare();
+    device_.Synchronize();
+  }
   const auto run = [&] {
     for (TestBuffer& buffer : buffers_) buffer.Rewind();
     const Alarm alarm(trial.timeout_s);

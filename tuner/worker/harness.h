@@ -33,6 +33,7 @@ class Harness {
   Module& Load(const v1::Program& program);
   Trial Bind(const v1::Program& program, double timeout_s);
   Sample RunOnce(Trial& trial, int set);
+  void Check(Trial& trial, int set);
   Sample RunAndCheck(Trial& trial, int set);
   Sample Verify(Trial& trial, int set);
   v1::Timing Measure(Trial& trial, const SamplingPolicy& policy, double best_us);

@@ -1,7 +1,10 @@
 #include "tuner/worker/test_workspace.h"
 
 #include <algorithm>
+#include <map>
 
+#include "runtime/backend.h"
+#include "runtime/cpu/device.h"
 #include "tuner/worker/test_buffer.h"
 
 namespace warptune {
@@ -14,7 +17,11 @@ constexpr uint8_t kGuardByte = 0x3c;
 TestWorkspace::TestWorkspace(Device& device, const v1::LaunchPlan& plan, const Scope& scope)
     : device_(device),
       layout_(WorkspaceLayout::Of(plan, scope, GuardBytes(device.info()))),
-      memory_(device.Allocate(layout_.bytes)) {}
+      memory_(device.Allocate(layout_.bytes)) {
+  if (BackendOf(device.info()).is_host && layout_.scratch_bytes < layout_.bytes) {
+    PreferHugePages(data(), layout_.bytes);  // as a client does
+  }
+}
 
 void TestWorkspace::Reset() {
   device_.Fill(data(), kGuardByte, layout_.bytes);
@@ -24,11 +31,14 @@ void TestWorkspace::Reset() {
 }
 
 void TestWorkspace::CheckBounds() {
-  int64_t checked = 0;
+  std::map<int64_t, int64_t> parts;
   for (size_t i = 0; i < layout_.sizes.size(); ++i) {
-    if (layout_.sizes[i] == 0) continue;
-    RequireUntouched(checked, layout_.offsets[i]);
-    checked = layout_.offsets[i] + layout_.sizes[i];
+    if (layout_.sizes[i] > 0) parts[layout_.offsets[i]] = layout_.sizes[i];
+  }
+  int64_t checked = 0;
+  for (const auto& [offset, bytes] : parts) {
+    RequireUntouched(checked, offset);
+    checked = offset + bytes;
   }
   RequireUntouched(checked, layout_.bytes);
 }

@@ -78,8 +78,9 @@ struct Parameter {
 
   std::string name;
   Kind kind = Kind::kIn;
-  bool optional = false;  // it has a default, or only some dtypes or options need it
-  bool integer = false;   // of a scalar
+  bool optional = false;    // it has a default, or only some dtypes or options need it
+  bool integer = false;     // of a scalar
+  bool unchanging = false;  // of an input: kernels may prepare it once, and keep that in a Constant
 };
 
 // An axis of one of a call's arguments.
@@ -100,6 +101,25 @@ struct Inference {
   std::vector<std::vector<Axis>> sources;
 };
 
+// Owns what kernels have prepared from one tensor, such as packed weights. It is a handle, like the
+// others. A graph that has captured a launch with it must not be run once it is gone.
+class WARPTUNE_API Constant {
+ public:
+  Constant();
+
+  // Call it after changing the tensor's elements. Later launches then prepare it again, though a
+  // captured graph keeps what it had.
+  void Changed() const;
+
+  size_t bytes() const;  // that it holds now
+
+  struct State;
+  State& state() const { return *state_; }  // for the library's own use
+
+ private:
+  std::shared_ptr<State> state_;
+};
+
 struct LaunchOptions {
   void* stream = nullptr;               // a CUstream or a hipStream_t; null is the default stream
   std::span<std::byte> workspace = {};  // on the tensors' device, and aligned to 256 bytes
@@ -116,7 +136,10 @@ class WARPTUNE_API Call {
  public:
   const Inference& inference() const;
   const Choice& choice() const;
+
+  // The second is enough if each unchanging input has a Constant.
   size_t workspace_bytes() const;
+  size_t scratch_bytes() const;
 
   // Whether this kernel serves only until a better one is compiled and checked.
   bool provisional() const;
@@ -126,7 +149,8 @@ class WARPTUNE_API Call {
   // synchronise or call the daemon, so a graph can capture it. On a CPU it returns when the work is
   // done. An output that overlaps another tensor is refused. Capturing a kernel that has
   // `constant` arguments loads a copy of its code. Capturing a provisional call waits for the
-  // better kernel and launches that, since the graph keeps what it captures.
+  // better kernel and launches that, since the graph keeps what it captures. A launch that
+  // is the first to need something from a Constant allocates that, and waits until it is prepared.
   void Launch(Arguments arguments, const LaunchOptions& options = {}) const;
 
   struct State;

@@ -102,12 +102,18 @@ class Dims {
   std::array<int64_t, kMaxRank> values_{};
 };
 
+class Constant;
+
 struct Tensor {
   const void* data = nullptr;  // of the first element; a kernel writes to it if it is an output
   DType dtype = DType::kF32;
   Device device;
   Dims dims;
   Dims strides = {};  // in elements; none means dense and row-major
+
+  // For an unchanging input, where to keep what kernels prepare from it. Without one, each launch
+  // prepares it afresh.
+  const Constant* constant = nullptr;
 };
 
 // A tensor, a number, or nothing. It refers to the tensor, which must outlive it.

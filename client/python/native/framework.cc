@@ -24,6 +24,7 @@ Framework::Framework(const Ref& type, Ref adapter, const Ref& example)
       is_plain_(adapter_.Attribute("is_plain")(type).IsTrue()),
       exchange_api_(immutable_ ? nullptr : FindExchangeApi(type)),
       export_(adapter_.Attribute("export")),
+      constant_of_(adapter_.Attribute("constant_of")),
       grad_enabled_(adapter_.Optional("grad_enabled")),
       is_lazy_(adapter_.Optional("is_lazy")),
       mark_written_(adapter_.Optional("mark_written")),

@@ -30,6 +30,11 @@ class Framework {
   // if a copy's would, and raises if it has none.
   void Inspect(View& view) const;
 
+  // A `_native.Constant` that is up to date, or None if a change of the tensor would go unnoticed.
+  // Borrowing looks like a change, unless Watch follows it.
+  Ref ConstantOf(const Ref& tensor) const { return constant_of_(tensor); }
+  void Watch(const Ref& tensor) const { adapter_.Attribute("watch")(tensor); }
+
   // The second may be asked only if the first is true.
   bool RecordsGradients() const;
   bool RequiresGradient(const Ref& tensor) const;
@@ -69,7 +74,7 @@ class Framework {
   Ref type_, adapter_;
   bool is_numpy_, immutable_, synchronous_, uses_openmp_, is_plain_;
   const ExchangeApi* exchange_api_;
-  Ref export_, grad_enabled_, is_lazy_, mark_written_;
+  Ref export_, constant_of_, grad_enabled_, is_lazy_, mark_written_;
   DispatchKeys keys_;
   Probes probes_, keyed_probes_;
   Ref requires_grad_{PyUnicode_InternFromString("requires_grad")};

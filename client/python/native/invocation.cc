@@ -108,7 +108,7 @@ void Invocation::Convert(size_t index) {
     return;
   }
 
-  Borrow(index, Ref::To(slot.given));
+  parameter.unchanging ? BorrowUnchanging(index) : Borrow(index, Ref::To(slot.given));
   if (first_ == nullptr) first_ = &slot;
   CheckGradient(index);
   if (slot.view->read_only && IsWritten(index)) {
@@ -150,6 +150,32 @@ void Invocation::Borrow(size_t index, Ref tensor) {
                         fmt::format("'{}': {}", parameters_[index].name, error.what()));
   }
   arguments_[index] = slot.view->tensor;
+}
+
+void Invocation::BorrowUnchanging(size_t index) {
+  Slot& slot = slots_[index];
+  const Ref tensor = Ref::To(slot.given);
+  slot.constant = slot.framework->ConstantOf(tensor);
+  if (slot.constant.get() == Py_None) return Borrow(index, tensor);
+
+  ConstantState& state = Boxed<ConstantState>::Of(slot.constant.get());
+  if (state.tensor) {
+    slot.view.emplace(View{.tensor = *state.tensor, .object = tensor});
+    arguments_[index] = slot.view->tensor;
+    return;
+  }
+  Borrow(index, tensor);
+  if (slot.view->irregular) return;
+  slot.view->tensor.constant = &state.constant;
+  state.tensor = slot.view->tensor;
+  slot.framework->Watch(tensor);
+}
+
+bool Invocation::HasAllConstants() const {
+  return std::ranges::none_of(kernel_.inputs, [&](size_t index) {
+    const std::optional<View>& view = slots_[index].view;
+    return parameters_[index].unchanging && view && view->tensor.constant == nullptr;
+  });
 }
 
 void Invocation::Copy(size_t index) {
@@ -215,7 +241,7 @@ Ref Invocation::Launch(const client::Call& call) {
 void Invocation::Enqueue(const client::Call& call) {
   Framework& framework = *first_->framework;
   const client::Device device = first_->view->tensor.device;
-  const size_t bytes = call.workspace_bytes();
+  const size_t bytes = HasAllConstants() ? call.scratch_bytes() : call.workspace_bytes();
   client::LaunchOptions options;
 
   if (device.backend == client::Backend::kCpu) {

@@ -34,6 +34,7 @@ class Invocation {
     PyObject* given = nullptr;  // not the view's object, if that is a copy
     Framework* framework = nullptr;
     std::optional<View> view;
+    Ref constant;  // which the view points to
 
     bool is_copy() const { return view && view->object.get() != given; }
   };
@@ -57,7 +58,9 @@ class Invocation {
   void Convert(size_t index);
   void CheckGradient(size_t index);
   void Borrow(size_t index, Ref tensor);
+  void BorrowUnchanging(size_t index);
   void Copy(size_t index);
+  bool HasAllConstants() const;
   void Enqueue(const client::Call& call);
   Ref Results(const client::Call& call) const;
   bool IsWritten(size_t index) const;

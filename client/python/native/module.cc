@@ -26,6 +26,7 @@ PyMODINIT_FUNC PyInit__native() {
   return Guarded([] {
     Ref module(PyModule_Create(&definition));
     Checked(PyModule_AddObjectRef(module.get(), "Client", MakeClientType().get()));
+    Checked(PyModule_AddObjectRef(module.get(), "Constant", MakeConstantType().get()));
     Checked(PyModule_AddObjectRef(module.get(), "Kernel", MakeKernelType().get()));
     Checked(PyModule_AddStringConstant(module.get(), "version", WARPTUNE_VERSION));
     WatchForForks();

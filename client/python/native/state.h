@@ -1,4 +1,4 @@
-// What the module's two types hold.
+// What the module's types hold.
 #pragma once
 
 #include "client/python/native/framework.h"
@@ -22,7 +22,13 @@ struct KernelState {
   Ref positions;                        // of the parameters by name, and None for "out"
 };
 
+struct ConstantState {
+  client::Constant constant = {};
+  std::optional<client::Tensor> tensor = {};  // Borrowing it again would look like a change.
+};
+
 Ref MakeClientType();
+Ref MakeConstantType();
 Ref MakeKernelType();
 
 }  // namespace warptune::python

@@ -11,6 +11,8 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
+from warptune import _constants
+from warptune._native import Constant
 from warptune._tensors import DTYPES, dtype_of, is_dense
 from warptune._types import InvalidInput, Tensor
 
@@ -68,6 +70,14 @@ class Adapter:
     def stream(self, ordinal: int) -> int:
         return 0
 
+    def constant_of(self, tensor: Tensor) -> Constant | None:
+        """For an unchanging input. None if a change of it would go unnoticed."""
+        _constants.unwatched("Pass a tensor of PyTorch or JAX, or a read-only one of NumPy.")
+        return None
+
+    def watch(self, tensor: Tensor) -> None:
+        """Follows the export of a tensor that has a Constant."""
+
     def allocator(self, dtype: str, shape: Sizes, strides: Sizes, like: Tensor) -> Allocator:
         """Makes such tensors on `like`'s device. It is kept, so it must not refer to `like`."""
         _require_dense(shape, strides)
@@ -108,6 +118,12 @@ class NumPy(Adapter):
             shape, element, library.empty((span,), element).data, strides=steps
         )
 
+    def constant_of(self, tensor: Tensor) -> Constant | None:
+        constant = _constants.of_numpy(tensor)
+        if constant is None:
+            _constants.unwatched("Pass a copy, after calling its setflags(write=False).")
+        return constant
+
     def dense_copy(self, tensor: Tensor) -> Tensor:
         return self.library.array(tensor, tensor.dtype.newbyteorder("="), order="C")
 
@@ -115,6 +131,7 @@ class NumPy(Adapter):
 class CuPy(NumPy):
     is_numpy = False
     synchronous = False
+    constant_of = Adapter.constant_of
 
     def export(self, tensor: Tensor) -> object:
         with tensor.device:
@@ -159,6 +176,10 @@ class Jax(Adapter):
         allocate: Allocator = jax.jit(zeros, out_shardings=device)
         return allocate
 
+    def constant_of(self, tensor: Tensor) -> Constant | None:
+        # A deleted or donated array has no memory, which exporting it will report.
+        return None if tensor.is_deleted() else _constants.of_immutable(tensor)
+
     def dense_copy(self, tensor: Tensor) -> Tensor:
         return self.library.numpy.array(tensor, copy=True)
 
@@ -172,6 +193,7 @@ class Torch(Adapter):
         self.grad_enabled = library.is_grad_enabled
         self.is_lazy = lambda tensor: tensor.is_neg() or tensor._is_zerotensor()
         self.mark_written = library._C._increment_version
+        self.writes = _constants.TorchWatch(library)
         self.probes = {
             # Every call asks these, so neither is written in Python.
             library._C._is_torch_function_mode_enabled: False,
@@ -209,6 +231,17 @@ class Torch(Adapter):
         lazy = mask("Negative", "ZeroTensor")
         intercepting = mask("Tracer", "Python", "FuncTorchDynamicLayerFrontMode")
         return impl_offset, keys_offset, lazy, intercepting
+
+    def constant_of(self, tensor: Tensor) -> Constant | None:
+        if not self.library._C._has_storage(tensor) or tensor.is_meta:
+            return None  # Exporting it will say what is wrong.
+        constant = self.writes.constant_of(tensor)
+        if constant is None:
+            _constants.unwatched("Its memory is shared with NumPy, a file or a process: clone() it.")
+        return constant
+
+    def watch(self, tensor: Tensor) -> None:
+        self.writes.mark(tensor)
 
     def require_memory(self, kind: Any) -> None:
         if kind.__torch_dispatch__ is not self.library.Tensor.__torch_dispatch__:
