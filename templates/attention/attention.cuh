@@ -1,80 +1,67 @@
-// What the attention kernels share: the problem, a block's part of it, and the online softmax.
+// What the attention kernels share: the problem, and a block's part of it.
 //
 // The query heads that share a head of K and V are a *group*, and kernels see a group as one matrix
 // of *rows*: row r is query r / kGroup of its head r % kGroup. So each key that is loaded serves
 // every head that needs it, and the rows of a tile lie close together on the causal diagonal.
+//
+// Packed queries are a batch of one, in whose rows the sequences follow one another.
 #pragma once
 
-#include <warptune/exp2.cuh>
+#include <warptune/math.cuh>
 
-#include "parameters.cuh"
-
-using wt::ceil_div;
-using wt::u32;
+#include "operands.cuh"
+#include "softmax.cuh"
 
 constexpr int kHeadSize = SHAPE_HEAD_SIZE, kKvHeads = SHAPE_KV_HEADS;
 constexpr int kGroup = SHAPE_HEADS / kKvHeads;
 
-// Logits are kept in base 2.
-constexpr float kLog2E = 1.44269504f;
-#define MASKED wt::bit_cast<float>(0xff800000u)  // -inf, which NVRTC has no constant for
-
-struct Range {
-  int begin, end;
-
-  // Never of negative size.
-  static WT_INLINE Range between(int begin, int end) { return {begin, max(begin, end)}; }
-
-  WT_INLINE int size() const { return end - begin; }
-  WT_INLINE bool has(int index) const { return u32(index - begin) < u32(size()); }
-  WT_INLINE bool has(Range other) const { return begin <= other.begin && other.end <= end; }
-  WT_INLINE Range operator&(Range other) const {
-    return between(max(begin, other.begin), min(end, other.end));
-  }
-
-  // One of `parts` nearly equal parts, cut at multiples of `unit` from the beginning.
-  WT_INLINE Range part(int index, int parts, int unit) const {
-    const int units = ceil_div(size(), unit), each = units / parts, extra = units % parts;
-    const int first = index * each + min(index, extra), last = first + each + (index < extra);
-    return {min(begin + first * unit, end), min(begin + last * unit, end)};
-  }
-};
-
-template <class Element>
-struct Tensor {
-  Element* data;
-  i64 batch_stride, head_stride, row_stride;
-
-  WT_INLINE void skip(int batches, int heads) {
-    data += batches * batch_stride + heads * head_stride;
-  }
-  WT_INLINE Element* at(u32 head, u32 row) const {
-    return data + head * head_stride + row * row_stride;
-  }
-};
-
 struct Attention {
   Tensor<T> o;
   Tensor<const T> q, k, v;
+  Tensor<float> lse;
   const float* slopes;
-  float scale;
+  float scale, cap;
   int batches, queries, keys, window, first_position;
+  const int* lengths;
+  Mask mask;
+  Pages pages;
+  Offsets query_offsets, key_offsets;
 
-  // One of the batches * kKvHeads groups. The functions below are for these.
+  // Each sequence has kKvHeads groups. The functions below are for one of them, whose `keys` are
+  // its sequence's own. No kernel reads a key or a value past those.
   WT_INLINE Attention group(u32 index) const {
-    const int batch = index / kKvHeads, head = index % kKvHeads;
+    const int batch = kPacked ? 0 : index / kKvHeads, head = index % kKvHeads;
     Attention one = *this;
     one.o.skip(batch, head * kGroup), one.q.skip(batch, head * kGroup);
-    one.k.skip(batch, head), one.v.skip(batch, head);
+    one.k.skip(kPaged ? 0 : batch, head), one.v.skip(kPaged ? 0 : batch, head);
     if (OPTION_ALIBI) one.slopes += head * kGroup;
+    if (OPTION_LSE) one.lse.skip(batch, head * kGroup);
+    if (kMasked) one.mask.rows.skip(batch, head * kGroup);
+    if (kLengths || kPacked) one.confine_to(int(index / kKvHeads) - kPacked);
     return one;
   }
 
   WT_INLINE int rows() const { return queries * kGroup; }
   WT_INLINE T* output(u32 row) const { return o.at(row % kGroup, row / kGroup); }
   WT_INLINE const T* query(u32 row) const { return q.at(row % kGroup, row / kGroup); }
-  WT_INLINE const T* key(int index) const { return k.at(0, index); }
-  WT_INLINE const T* value(int index) const { return v.at(0, index); }
+  WT_INLINE const T* key(int index) const {
+    return kPaged ? pages.locate(k, index) : k.at(0, index);
+  }
+  WT_INLINE const T* value(int index) const {
+    return kPaged ? pages.locate(v, index) : v.at(0, index);
+  }
+  // As many of the first keys as lie one row's stride apart.
+  WT_INLINE Range first_run(Range some) const {
+    return kPaged ? Range{some.begin, min((some.begin | pages.last_row()) + 1, some.end)} : some;
+  }
+
+  // The last row stands in for any past the end.
+  WT_INLINE const MaskElement* mask_row(int row) const {
+    const u32 own = min(row, rows() - 1);
+    return mask.rows.at(own % kGroup, own / kGroup);
+  }
+
+  WT_INLINE float* lse_of(u32 row) const { return lse.at(row % kGroup, row / kGroup); }
 
   // The key that a row's query is level with. It need not exist.
   WT_INLINE int position(u32 row) const { return int(row / kGroup) + first_position; }
@@ -92,46 +79,39 @@ struct Attention {
     return visible(rows.begin) & visible(rows.end - 1);
   }
 
-  // What a logit gains for each unit of a dot product, and loses for each key of distance.
-  WT_INLINE float gain() const { return scale * kLog2E; }
-  WT_INLINE float slope(u32 row) const { return OPTION_ALIBI ? slopes[row % kGroup] * kLog2E : 0; }
+  // A dot product times the gain, and then capped, is a logit. That loses the slope for each key of
+  // distance, and meets the mask last.
+  WT_INLINE float gain() const {
+    return OPTION_SOFTCAP ? __fdividef(scale, cap) : scale * kLogitScale;
+  }
+  template <class Real>
+  WT_INLINE Real capped(Real scaled) const {
+    return OPTION_SOFTCAP ? cap * kLogitScale * wt::math::tanh<Real>(scaled) : scaled;
+  }
+  WT_INLINE float slope(u32 row) const {
+    return OPTION_ALIBI ? slopes[row % kGroup] * kLogitScale : 0;
+  }
 
   WT_INLINE float logit(float product, int row, int key) const {
     if (!visible(row).has(key)) return MASKED;
-    const float scaled = product * gain();
-    return OPTION_ALIBI ? scaled - slope(row) * fabsf(float(position(row) - key)) : scaled;
-  }
-};
-
-// Makes an Attention of ATTENTION_PARAMETERS.
-#define ATTENTION_ARGUMENTS                                                              \
-  {o, o_batch, o_head, o_row}, {q, q_batch, q_head, q_row}, {k, k_batch, k_head, k_row}, \
-      {v, v_batch, v_head, v_row}, slopes, scale, batches, queries, keys, window, first_position
-
-// A row's softmax so far. A key's weight is 2^(logit - top), and `total` is the sum of the weights.
-struct Softmax {
-  // The least finite float, so that a row with every key masked never computes -inf - -inf.
-  static constexpr float kLowest = -3.40282347e38f;
-
-  float top, total;
-
-  static WT_INLINE Softmax empty() { return {kLowest, 0}; }
-
-  // Makes `top` at least `logit`. Returns the factor for sums that were made with the old weights.
-  WT_INLINE float raise(float logit) {
-    const float higher = max(top, logit), factor = wt::exp2_weight(top - higher);
-    top = higher, total *= factor;
-    return factor;
+    float result = capped(product * gain());
+    if (OPTION_ALIBI) result -= slope(row) * fabsf(float(position(row) - key));
+    return kMasked ? masked(result, mask_row(row)[i64(key) * mask.key_stride]) : result;
   }
 
-  WT_INLINE float add(float logit) {
-    const float weight = wt::exp2_weight(logit - top);
-    total += weight;
-    return weight;
+ private:
+  WT_INLINE void confine_to(int sequence) {
+    if (kPacked && !query_offsets.is_given(sequence)) {
+      keys = 0;
+    } else if (kLengths) {
+      keys = min(max(lengths[sequence], 0), keys);
+      if (kPaged) pages.table += sequence * pages.table_stride;
+    } else {
+      const Range own = key_offsets[sequence];
+      k.data = k.at(0, own.begin), v.data = v.at(0, own.begin), keys = own.size();
+    }
+    if (!kTopLeft) first_position = keys - (kPacked ? query_offsets[sequence].end : queries);
   }
-
-  // A row that saw no key comes out as zeros.
-  WT_INLINE float normalizer() const { return total == 0 ? 0 : __fdividef(1.0f, total); }
 };
 
 // A block's part of the problem: some rows of a group, against some keys. The grid's x counts tiles
@@ -141,16 +121,49 @@ struct Work {
   Attention group;
   Range rows, keys;
 
+  static WT_INLINE Work of_block(const Attention& all, int tile_rows, int key_unit) {
+    const Tile tile =
+        kPacked ? packed_tile(all.query_offsets, tile_rows) : even_tile(all, tile_rows);
+    const Attention group = all.group(tile.group_index);
+    return {tile.group_index, group, tile.rows,
+            group.visible_to_any(tile.rows).part(blockIdx.y, gridDim.y, key_unit)};
+  }
+
+  // The host does not know the offsets, so it launches enough blocks for any.
+  WT_INLINE bool is_spare() const { return kPacked && rows.size() == 0; }
+
+ private:
+  struct Tile {
+    u32 group_index;
+    Range rows;
+  };
+
   // Under a causal mask later rows see more keys, so they go first, and the launch ends with its
   // shortest blocks. That order holds within bands of groups, whose keys can stay in cache.
-  static WT_INLINE Work of_block(const Attention& all, int tile_rows, int key_unit) {
+  static WT_INLINE Tile even_tile(const Attention& all, int tile_rows) {
     constexpr u32 kBand = WT_CPU ? 1 : 8;
     const u32 tiles = ceil_div(all.rows(), tile_rows);
     const u32 first = blockIdx.x / tiles / kBand * kBand, within = blockIdx.x - first * tiles;
-    const u32 band = min(kBand, all.batches * kKvHeads - first), index = first + within % band;
+    const u32 band = min(kBand, all.batches * kKvHeads - first);
     const int top = (tiles - 1 - within / band) * tile_rows;
-    const Range rows = {top, min(top + tile_rows, all.rows())};
-    return {index, all.group(index), rows,
-            all.visible_to_any(rows).part(blockIdx.y, gridDim.y, key_unit)};
+    return {first + within % band, {top, min(top + tile_rows, all.rows())}};
+  }
+
+  // Each sequence is allowed one ragged tile. Its first tile's number then follows from its offset
+  // alone, so a block can find its sequence by bisection. Later rows go first here too.
+  static WT_INLINE Tile packed_tile(const Offsets& offsets, int tile_rows) {
+    const int tile = (gridDim.x - 1 - blockIdx.x) / kKvHeads;
+    const auto first_tile = [&](int sequence) {
+      return offsets.start(sequence) * kGroup / tile_rows + sequence + 1;
+    };
+    int sequence = -1;
+    for (int last = offsets.sequences; sequence < last;) {
+      const int middle = (sequence + last + 1) / 2;
+      first_tile(middle) <= tile ? sequence = middle : last = middle - 1;
+    }
+    const Range own = {offsets[sequence].begin * kGroup, offsets[sequence].end * kGroup};
+    const int before = min(tile - first_tile(sequence), ceil_div(own.size(), tile_rows));
+    const int top = own.begin + before * tile_rows;
+    return {(sequence + 1) * kKvHeads + blockIdx.x % kKvHeads, own & Range{top, top + tile_rows}};
   }
 };

@@ -5,7 +5,7 @@
 // prefetches its value, and each read of a value the key BLOCK_N on, so memory is never idle.
 #include <warptune/reductions.cuh>
 
-#include "cpu_lanes.cuh"
+#include "cpu_mask.cuh"
 
 constexpr int kHeadVectors = kHeadSize / LANES;
 constexpr int kLineVectors = max(cpu::kLineBytes / int(LANES * sizeof(T)), 1);
@@ -53,22 +53,24 @@ WT_INLINE void multiply_keys(Row* rows, const Attention& group, Range keys, int 
 }
 
 // Turns a row's products with `keys` into weights.
-WT_INLINE void weigh(Row& row, int index, const Attention& group, Range keys) {
+WT_INLINE void weigh(Row& row, int index, const Attention& group, Range keys, bool marked) {
   Ints lanes;
   for (int lane = 0; lane < LANES; ++lane) lanes[lane] = lane;
   const Floats slopes = splat(group.slope(index));
   Floats tops = splat(MASKED), totals = {};
   for (int first = 0; first < keys.size(); first += LANES) {
     const Ints ahead = group.position(index) - keys.begin - first - lanes;
-    Floats logits = to_logits(cpu::load<Floats>(row.weights + first), group.gain(), slopes, ahead);
-    logits = lanes < keys.size() - first ? mask(logits, ahead, group.window) : splat(MASKED);
+    const Floats scaled = cpu::load<Floats>(row.weights + first) * group.gain();
+    Floats logits = to_logits(group, scaled, slopes, ahead);
+    if (marked)
+      logits = masked(logits, load_marks(group, group.mask_row(index), keys.begin + first));
+    logits = lanes < keys.size() - first ? hide_unseen(logits, ahead, group.window) : splat(MASKED);
     cpu::store(row.weights + first, logits);
     tops = higher(tops, logits);
   }
   row.factor = row.softmax.raise(cpu::fold_lanes(tops, wt::Max{}));
   for (int first = 0; first < keys.size(); first += LANES) {
-    const Floats weights =
-        wt::exp2_weight(cpu::load<Floats>(row.weights + first) - row.softmax.top);
+    const Floats weights = weight_of(cpu::load<Floats>(row.weights + first) - row.softmax.top);
     cpu::store(row.weights + first, weights);
     totals += weights;
   }
@@ -82,17 +84,20 @@ WT_INLINE void multiply_values(Row* rows, const Attention& group, Range keys, in
   WT_UNROLL for (int i = 0; i < ROWS; ++i) {
     WT_UNROLL for (int j = 0; j < kVectors; ++j) sums[i][j] = rows[i].sums[at + j] * rows[i].factor;
   }
-  const T *from_v = group.value(keys.begin), *next_k = group.key(keys.end);
-  for (int key = 0; key < keys.size(); ++key) {
-    Floats weights[ROWS];
-    WT_UNROLL for (int i = 0; i < ROWS; ++i) weights[i] =
-        cpu::broadcast<LANES>(rows[i].weights + key);
-    WT_UNROLL for (int j = 0; j < kVectors; ++j) {
-      prefetch(next_k, at + j);
-      const Floats value = cpu::in_register(cpu::widen<LANES>(from_v + (at + j) * LANES));
-      WT_UNROLL for (int i = 0; i < ROWS; ++i) sums[i][j] += weights[i] * value;
+  for (Range run = group.first_run(keys);; run = group.first_run({run.end, keys.end})) {
+    const T *from_v = group.value(run.begin), *next_k = group.key(run.begin + keys.size());
+    for (int key = run.begin - keys.begin; key < run.end - keys.begin; ++key) {
+      Floats weights[ROWS];
+      WT_UNROLL for (int i = 0; i < ROWS; ++i) weights[i] =
+          cpu::broadcast<LANES>(rows[i].weights + key);
+      WT_UNROLL for (int j = 0; j < kVectors; ++j) {
+        prefetch(next_k, at + j);
+        const Floats value = cpu::in_register(cpu::widen<LANES>(from_v + (at + j) * LANES));
+        WT_UNROLL for (int i = 0; i < ROWS; ++i) sums[i][j] += weights[i] * value;
+      }
+      from_v += group.v.row_stride, next_k += group.k.row_stride;
     }
-    from_v += group.v.row_stride, next_k += group.k.row_stride;
+    if (run.end == keys.end) break;
   }
   WT_UNROLL for (int i = 0; i < ROWS; ++i) {
     WT_UNROLL for (int j = 0; j < kVectors; ++j) rows[i].sums[at + j] = sums[i][j];
@@ -103,6 +108,7 @@ extern "C" __global__ void attention_cpu_decode(ATTENTION_PARAMETERS, Partial* p
                                                 int splits) {
   Row* const rows = wt::dynamic_shared<Row>();
   const Work work = Work::of_block({ATTENTION_ARGUMENTS}, BLOCK_M, LANES);
+  if (work.is_spare()) return;
   const Attention& group = work.group;
 
   // Past the last row, repeat it. Those sums are never stored.
@@ -114,13 +120,15 @@ extern "C" __global__ void attention_cpu_decode(ATTENTION_PARAMETERS, Partial* p
   }
 
   for (int begin = work.keys.begin; begin < work.keys.end; begin += BLOCK_N) {
-    const Range seen = {begin, min(begin + BLOCK_N, work.keys.end)};
+    const Range tile = {begin, min(begin + BLOCK_N, work.keys.end)};
+    const auto [seen, marked] = Survey::of<BLOCK_M>(group, work.rows, tile);
+    if (seen.size() == 0) continue;
     for (int i = 0; i < count; i += ROWS) {
       for (int first = 0; first < seen.size(); first += COLUMNS) {
         multiply_keys(rows + i, group, seen, first);
       }
     }
-    for (int i = 0; i < count; ++i) weigh(rows[i], index_of(i), group, seen);
+    for (int i = 0; i < count; ++i) weigh(rows[i], index_of(i), group, seen, marked);
     for (int i = 0; i < count; i += ROWS) {
       constexpr int kWidth = min(COLUMNS, kHeadVectors);
       constexpr int kRest = kHeadVectors % kWidth, kWhole = kHeadVectors - kRest;

@@ -3,7 +3,7 @@
 //
 // A block's rows are STRIPS strips, which stay in L2. It widens BLOCK_N keys and values once, and
 // passes them over each strip in turn, whose queries and weights stay in L1 meanwhile.
-#include "cpu_lanes.cuh"
+#include "cpu_mask.cuh"
 
 constexpr int kStripRows = VECTORS * LANES;
 constexpr int kHeadQuads = ceil_div(kHeadSize, 4);
@@ -11,7 +11,7 @@ constexpr int kHeadQuads = ceil_div(kHeadSize, 4);
 constexpr int kKeyFloats = (ceil_div(kHeadSize, 16) | 1) * 16;
 
 static_assert(BLOCK_M == STRIPS * kStripRows, "the manifest sizes the grid");
-static_assert(BLOCK_N % TILE == 0, "keys are whole tiles");
+static_assert(BLOCK_N % TILE == 0 && BLOCK_N % LANES == 0, "keys are whole tiles and vectors");
 
 // A number for each row of a strip.
 using Column = Floats[VECTORS];
@@ -55,6 +55,7 @@ struct Scratch {
   float keys[BLOCK_N + TILE][kKeyFloats], values[BLOCK_N][kKeyFloats];
   Column weights[BLOCK_N + TILE];
   Strip strips[STRIPS];
+  Column marks[BLOCK_N];
 };
 static_assert(sizeof(Scratch) <= SCRATCH_BYTES, "the manifest sizes the scratch memory");
 
@@ -101,29 +102,47 @@ WT_INLINE void finish(Strip& strip, const Work& work, Partial* partials, Range r
   }
 }
 
+// A mask's rows run along the keys, so its marks have to be transposed.
+WT_INLINE void load_marks(Column* marks, const Attention& group, Range rows, Range keys) {
+  for (int first = 0; first < kStripRows; first += 4) {
+    const MaskElement* from[4];
+    for (int i = 0; i < 4; ++i) from[i] = group.mask_row(rows.begin + first + i);
+    for (int key = 0; key < keys.size(); key += LANES) {
+      float loaded[4][LANES];
+      for (int i = 0; i < 4; ++i)
+        cpu::store(loaded[i], load_marks(group, from[i], keys.begin + key));
+      for (int at = 0; at < LANES; at += 4) {
+        transpose_quads(lanes_of(marks[key + at]) + first, kStripRows, loaded[0] + at, LANES);
+      }
+    }
+  }
+}
+
 // Turns the products with `keys` into weights, and gives the factors for the strip's old sums.
+// `marks` is null if there are none.
 WT_INLINE void weigh(Strip& strip, Column* __restrict__ weights, Column& factors,
-                     const Attention& group, Range keys, Range unmasked) {
+                     const Attention& group, Range keys, Range unmasked, const Column* marks) {
   const float gain = group.gain();
   Column tops, totals = {};
   WT_UNROLL for (int j = 0; j < VECTORS; ++j) tops[j] = strip.tops[j];
   for (int key = keys.begin; key < keys.end; ++key) {
-    const bool masked = !unmasked.has(key);
+    const bool at_edge = !unmasked.has(key);
     WT_UNROLL for (int j = 0; j < VECTORS; ++j) {
       const Ints ahead = strip.positions[j] - key;
-      Floats logits = to_logits(weights[key - keys.begin][j], gain, strip.slopes[j], ahead);
-      if (__builtin_expect(masked, false)) logits = mask(logits, ahead, group.window);
+      Floats logits = to_logits(group, weights[key - keys.begin][j] * gain, strip.slopes[j], ahead);
+      if (marks != nullptr) logits = masked(logits, Ints(marks[key - keys.begin][j]));
+      if (__builtin_expect(at_edge, false)) logits = hide_unseen(logits, ahead, group.window);
       weights[key - keys.begin][j] = logits;
       tops[j] = higher(tops[j], logits);
     }
   }
   for (int i = 0; i < keys.size(); ++i) {
     WT_UNROLL for (int j = 0; j < VECTORS; ++j) {
-      totals[j] += weights[i][j] = wt::exp2_weight(weights[i][j] - tops[j]);
+      totals[j] += weights[i][j] = weight_of(weights[i][j] - tops[j]);
     }
   }
   WT_UNROLL for (int j = 0; j < VECTORS; ++j) {
-    factors[j] = wt::exp2_weight(strip.tops[j] - tops[j]);
+    factors[j] = weight_of(strip.tops[j] - tops[j]);
     strip.totals[j] = strip.totals[j] * factors[j] + totals[j];
     strip.tops[j] = tops[j];
   }
@@ -167,6 +186,7 @@ extern "C" __global__ void attention_cpu_flash(ATTENTION_PARAMETERS, Partial* pa
                                                int splits) {
   Scratch& scratch = *wt::dynamic_shared<Scratch>();
   const Work work = Work::of_block({ATTENTION_ARGUMENTS}, BLOCK_M, TILE);
+  if (work.is_spare()) return;
   const Attention& group = work.group;
   const int strips = ceil_div(work.rows.size(), kStripRows);
   const auto rows_of = [&](int strip) { return work.rows.part(strip, strips, kStripRows); };
@@ -175,12 +195,22 @@ extern "C" __global__ void attention_cpu_flash(ATTENTION_PARAMETERS, Partial* pa
 
   const int passes = ceil_div(work.keys.size(), BLOCK_N);
   for (int pass = 0; pass < passes; ++pass) {
-    const Range staged = work.keys.part(pass, passes, TILE);
+    const Range tile = work.keys.part(pass, passes, TILE);
+    Survey surveys[STRIPS];
+    Range staged = {tile.end, tile.begin};
+    for (int s = 0; s < strips; ++s) {
+      const Range rows = rows_of(s);
+      surveys[s] = Survey::of<kStripRows>(group, rows, tile & group.visible_to_any(rows));
+      const Range seen = surveys[s].keys;
+      if (seen.size() > 0) staged = {min(staged.begin, seen.begin), max(staged.end, seen.end)};
+    }
+    if (staged.size() <= 0) continue;
+
     for (int i = 0; i < staged.size(); ++i) {
       widen_head(scratch.keys[i], group.key(staged.begin + i));
       widen_head(scratch.values[i], group.value(staged.begin + i));
     }
-    const Range next = work.keys.part(pass + 1, passes, TILE);
+    const Range next = group.first_run(work.keys.part(pass + 1, passes, TILE));
     cpu::Prefetcher next_keys(group.key(next.begin), k_row, next.size(), kHeadSize,
                               strips * ceil_div(staged.size(), TILE));
     cpu::Prefetcher next_values(group.value(next.begin), v_row, next.size(), kHeadSize,
@@ -188,12 +218,14 @@ extern "C" __global__ void attention_cpu_flash(ATTENTION_PARAMETERS, Partial* pa
 
     for (int s = 0; s < strips; ++s) {
       Strip& strip = scratch.strips[s];
-      const Range seen = staged & group.visible_to_any(rows_of(s));
+      const Range seen = surveys[s].keys;
       if (seen.size() == 0) continue;
       const int skipped = seen.begin - staged.begin;
+      Column* const marks = kMasked && surveys[s].marked ? scratch.marks : nullptr;
+      if (marks != nullptr) load_marks(marks, group, rows_of(s), seen);
       Column factors;
       multiply_keys(scratch.weights, strip.queries, scratch.keys[skipped], seen.size(), next_keys);
-      weigh(strip, scratch.weights, factors, group, seen, group.visible_to_all(rows_of(s)));
+      weigh(strip, scratch.weights, factors, group, seen, group.visible_to_all(rows_of(s)), marks);
       multiply_values(strip.sums, factors, scratch.weights, scratch.values[skipped], seen.size(),
                       next_values);
     }

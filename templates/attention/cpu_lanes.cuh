@@ -1,7 +1,7 @@
 // What the CPU kernels share: their vectors, and the way from dot products to logits.
 #pragma once
 
-#include <warptune/cpu_vector.cuh>
+#include <warptune/cpu_reals.cuh>
 
 #include "split_keys.cuh"
 
@@ -24,11 +24,14 @@ WT_INLINE void widen_head(float* to, const T* from) {
 }
 
 // `ahead` is each lane's position less its key.
-WT_INLINE Floats to_logits(Floats products, float gain, Floats slopes, Ints ahead) {
-  if (!OPTION_ALIBI) return products * gain;
-  return products * gain - slopes * __builtin_convertvector(ahead < 0 ? -ahead : ahead, Floats);
+WT_INLINE Floats to_logits(const Attention& group, Floats scaled, Floats slopes, Ints ahead) {
+#if OPTION_SOFTCAP
+  scaled = group.capped(wt::bit_cast<cpu::Reals<LANES, 1>>(scaled)).at[0];
+#endif
+  if (!OPTION_ALIBI) return scaled;
+  return scaled - slopes * __builtin_convertvector(ahead < 0 ? -ahead : ahead, Floats);
 }
 
-WT_INLINE Floats mask(Floats logits, Ints ahead, int window) {
+WT_INLINE Floats hide_unseen(Floats logits, Ints ahead, int window) {
   return (ahead < window) & (ahead > (OPTION_CAUSAL ? -1 : -window)) ? logits : splat(MASKED);
 }

@@ -147,10 +147,14 @@ class KeyRing {
 #endif
 
   WT_INLINE KeyRing(Tile* stages, const Work& work)
-      : stages_(stages), next_{work.group.k, work.group.v}, keys_left_(work.keys.size()) {
+      : stages_(stages),
+        next_{work.group.k, work.group.v},
+        pages_(work.group.pages),
+        own_end_(work.keys.end + Tile::own_row()),
+        keys_left_(work.keys.size()) {
 #pragma unroll
     for (auto& next : next_) {
-      next.data = next.at(0, work.keys.begin + Tile::own_row()) + Tile::own_column();
+      next.data = next.at(0, kPaged ? 0 : work.keys.begin + Tile::own_row()) + Tile::own_column();
     }
 #pragma unroll
     for (int item = 0; item < STAGES - 1; ++item) fetch(item);
@@ -179,7 +183,12 @@ class KeyRing {
   // Past the last key it reads nothing. With no branch, the copies can go between the products.
   WT_INLINE void fetch(int item) {
     Tensor<const T>& next = next_[item % 2];
-    buffer(item).fetch(chunks_, keys_left_ - item / 2 * BLOCK_N, [&](int) {
+    const int keys = keys_left_ - item / 2 * BLOCK_N;
+    if (kPaged) {
+      const auto chunk_at = [&](int down) { return pages_.locate(next, own_end_ - keys + down); };
+      return buffer(item).fetch(chunks_, keys, chunk_at);
+    }
+    buffer(item).fetch(chunks_, keys, [&](int) {
       const T* const chunk = next.data;
       next.data = next.at(0, Tile::kPassRows);
       return chunk;
@@ -190,7 +199,10 @@ class KeyRing {
   }
 
   Tile* stages_;
-  Tensor<const T> next_[2];  // This thread's first chunk of the next tiles of K and V.
+  // This thread's first chunk of the next tiles of K and V. With pages, its column of the caches.
+  Tensor<const T> next_[2];
+  Pages pages_;
+  int own_end_;  // Where its row would be in a tile that started after the last key.
   Tile::Chunks chunks_;
   int keys_left_;
   u32 stage_ = 0;

@@ -22,6 +22,7 @@ constexpr int kPatch = mma::kSize;
 static_assert(sizeof(T) == 2, "wgmma transposes only 16-bit operands, as V needs");
 static_assert(CONSUMERS == 2 || CONSUMERS == 3, "the registers are shared out for these");
 static_assert(BLOCK_M == CONSUMERS * wgmma::kRows, "the manifest sizes the grid");
+static_assert(!kMasked && !kLengths, "TMA cannot stop at a sequence's end, and masks are not read");
 static_assert(STAGES >= 2, "a step reads a tile of K and one of V");
 
 using QueryRing = Ring<BLOCK_M, QUERY_STAGES>;
@@ -234,6 +235,7 @@ class Consumer {
 
   WT_INLINE void store(const Output& output, u32 splits) {
     SPLIT_ROUNDS > 0 ? store_partials(output, splits) : store_output(output);
+    if (OPTION_LSE && SPLIT_ROUNDS == 0) store_lse(output);
     has_sums_ = false;
   }
 
@@ -253,6 +255,18 @@ class Consumer {
       }
       const Softmax softmax = output.rows[i];
       wt::store_if(exists & (column == 0), &partial.softmax, softmax.top, softmax.total);
+    }
+  }
+
+  WT_INLINE void store_lse(const Output& output) {
+    const Job& job = output.job;
+    const int lane = wt::fresh_lane();
+#pragma unroll
+    for (int i = 0; i < 2; ++i) {
+      const int own_query = query() + lane / 4 + i * 8;
+      const bool stores = (job.top + own_query < all_.queries) & (lane % 4 == 0);
+      const float lse = output.rows[i].log_sum_exp();
+      if (stores) *job.group(all_).lse_of(job.row(all_, own_query)) = lse;
     }
   }
 

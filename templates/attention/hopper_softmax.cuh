@@ -46,7 +46,8 @@ class WarpSoftmax {
                           bool is_first_tile) {
     Rescale rescale;
     float gain = all.gain();
-    if (is_first_tile || OPTION_ALIBI || mma::any_lane(!is_usual(scores, gain, key))) {
+    if (is_first_tile || OPTION_ALIBI || OPTION_SOFTCAP ||
+        mma::any_lane(!is_usual(scores, gain, key))) {
       make_logits(scores, all, job, query, key);
       rescale = raise(scores), gain = 1;
     }
@@ -105,7 +106,7 @@ class WarpSoftmax {
       ahead[i] = all.position(row) - own_key;
     }
     for_each(scores, [&](float& score, int i, int offset) {
-      score = __fmul_rn(score, all.gain());
+      score = all.capped(__fmul_rn(score, all.gain()));
       if (OPTION_ALIBI) score -= slope_ * fabsf(ahead[i] - offset);
     });
     if (mma::any_lane(key + BLOCK_N > unmasked_.end)) {

@@ -103,10 +103,11 @@ struct Warp {
 
   // A step of its own. Fused with the subtraction of `top`, it would leave that number's rounding
   // error in the exponent, where it overflows once logits are large enough.
-  WT_INLINE void scale(Scores& scores, float gain) const {
+  WT_INLINE void scale(Scores& scores, const Attention& all) const {
+    const float gain = all.gain();
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
-      for_row(scores, i, [&](float& score, int) { score *= gain; });
+      for_row(scores, i, [&](float& score, int) { score = all.capped(score * gain); });
     }
   }
 
@@ -120,12 +121,26 @@ struct Warp {
     }
   }
 
-  WT_INLINE void mask(Scores& scores, const Work& work, int first_key) const {
+  WT_INLINE void hide_unseen(Scores& scores, const Work& work, int first_key) const {
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
       const Range visible = work.group.visible(work.rows.begin + block_row(i));
       for_row(scores, i, [&](float& score, int offset) {
         if (!visible.has(first_key + mma::lane_column() + offset)) score = MASKED;
+      });
+    }
+  }
+
+  // Each lane reads its own elements of the mask. Those past the last key are hidden already.
+  WT_INLINE void apply_mask(Scores& scores, const Work& work, int first_key) const {
+    const int own_key = first_key + mma::lane_column(), stride = work.group.mask.key_stride;
+    const int keys_left = work.keys.end - own_key;
+#pragma unroll
+    for (int i = 0; i < kLaneRows; ++i) {
+      const MaskElement* const own =
+          work.group.mask_row(work.rows.begin + block_row(i)) + i64(own_key) * stride;
+      for_row(scores, i, [&](float& score, int offset) {
+        if (offset < keys_left) score = masked(score, own[i64(offset) * stride]);
       });
     }
   }
@@ -192,6 +207,9 @@ struct Warp {
   WT_INLINE void store_output(const Work& work) {
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
+      if (OPTION_LSE && mma::lane_column() == 0 && block_row(i) < work.rows.size()) {
+        *work.group.lse_of(work.rows.begin + block_row(i)) = softmax[i].log_sum_exp();
+      }
       const float normalizer = softmax[i].normalizer();
       for_runs(sums, i, [&](const Run& run, int offset) {
         T* const to = queries.from(0, offset).at(block_row(i), mma::lane_column());
@@ -213,6 +231,7 @@ extern "C" __global__ void __launch_bounds__(kThreads)
   Shared& shared = *wt::dynamic_shared<Shared>();
   const Attention all = {ATTENTION_ARGUMENTS};
   const Work work = Work::of_block(all, BLOCK_M, BLOCK_N);
+  if (work.is_spare()) return;
   if (threadIdx.x == 0) shared.keep(work);
 
   HeadTile<BLOCK_M>& tile = shared.queries;
@@ -229,13 +248,14 @@ extern "C" __global__ void __launch_bounds__(kThreads)
     Scores scores = {};
     warp.multiply_keys(scores, ring.take_keys());
     const int first_key = shared.keys.end - ring.keys_left();
-    warp.scale(scores, all.gain());
+    warp.scale(scores, all);
     if (!shared.unmasked.has({first_key, first_key + BLOCK_N})) {
-      warp.mask(scores, shared.work(all), first_key);
+      warp.hide_unseen(scores, shared.work(all), first_key);
     }
     KeyRing::Tile& values = ring.take_values();  // This early, so that the next keys set out.
     // Any sooner, and its terms would take registers from Q K.
     if (OPTION_ALIBI) warp.add_alibi(scores, shared.work(all), first_key);
+    if (kMasked) warp.apply_mask(scores, shared.work(all), first_key);
     warp.make_weights(scores);
     warp.multiply_values(scores, values);
   }

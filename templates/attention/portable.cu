@@ -102,6 +102,9 @@ struct Team {
     for (int i = 0; i < TEAM_ROWS; ++i) {
       softmax[i].total = wt::reduce_lanes<kTeam>(softmax[i].total, wt::Sum{});
       if (top + i >= work.rows.size()) continue;
+      if (OPTION_LSE && member == 0) {
+        *work.group.lse_of(work.rows.begin + top + i) = softmax[i].log_sum_exp();
+      }
 #pragma unroll
       for (int j = 0; j < kThreadQuads; ++j) {
         const int column = (member + j * kTeam) * 4;
@@ -119,6 +122,7 @@ struct Team {
 extern "C" __global__ void __launch_bounds__(kThreads, 1) attention_portable(ATTENTION_PARAMETERS) {
   Shared& shared = *wt::dynamic_shared<Shared>();
   const Work work = Work::of_block({ATTENTION_ARGUMENTS}, BLOCK_M, BLOCK_N);
+  if (work.is_spare()) return;
   const Attention& group = work.group;
   load_tile(shared.queries, work.rows, [&](int row) { return group.query(row); });
 

@@ -55,6 +55,7 @@ extern "C" __global__ void __launch_bounds__(THREADS)
   __shared__ Partial by_team[BLOCK_M][kTeams];
   if (keys_are_split()) wt::start_next_step();
   const Work work = Work::of_block({ATTENTION_ARGUMENTS}, BLOCK_M, kTeams * LOADS);
+  if (work.is_spare()) return;
   const Attention& group = work.group;
   const int team = threadIdx.x / kTeam, column = threadIdx.x % kTeam * kRun;
   const bool in_head = column < kHeadSize;

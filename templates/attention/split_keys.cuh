@@ -23,7 +23,8 @@ WT_INLINE bool keys_are_split() { return gridDim.y > 1; }
 
 // The workspace is [group][row][split].
 WT_INLINE Partial& partial_of(const Work& work, Partial* partials, int row) {
-  return partials[(i64(work.group_index) * work.group.rows() + row) * gridDim.y + blockIdx.y];
+  const i64 group = kPacked ? work.group_index % kKvHeads : work.group_index;
+  return partials[(group * work.group.rows() + row) * gridDim.y + blockIdx.y];
 }
 
 template <int kCount>
@@ -42,7 +43,10 @@ WT_INLINE void normalize(T* __restrict__ to, const float* __restrict__ sums, Sof
 template <int kCount>
 WT_INLINE void deliver(const Work& work, Partial* partials, int row, int column, const float* sums,
                        Softmax softmax) {
-  if (!keys_are_split()) return normalize<kCount>(work.group.output(row) + column, sums, softmax);
+  if (!keys_are_split()) {
+    if (OPTION_LSE && column == 0) *work.group.lse_of(row) = softmax.log_sum_exp();
+    return normalize<kCount>(work.group.output(row) + column, sums, softmax);
+  }
   Partial& partial = partial_of(work, partials, row);
   for (int i = 0; i < kCount; ++i) partial.sums[column + i] = sums[i];
   if (column == 0) partial.softmax = softmax;
@@ -64,28 +68,30 @@ struct Merged {
 
   WT_INLINE void add(const float* their_sums, Softmax theirs) {
     const float ours = softmax.raise(theirs.top);
-    const float factor = wt::exp2_weight(theirs.top - softmax.top);
+    const float factor = weight_of(theirs.top - softmax.top);
     softmax.total += factor * theirs.total;
     for (int i = 0; i < kCount; ++i) sums[i] = ours * sums[i] + factor * their_sums[i];
   }
 };
 
 // Where a row of the workspace goes.
-WT_INLINE T* output_of(Tensor<T> o, u32 queries, u32 row) {
+template <class Element>
+WT_INLINE Element* output_of(Tensor<Element> o, u32 queries, u32 row) {
   const u32 group = row / kGroup / queries;
   o.skip(group / kKvHeads, group % kKvHeads * kGroup);
   return o.at(row % kGroup, row / kGroup % queries);
 }
 
 #define MERGE_PARAMETERS \
-  T *o, STRIDES_OF(o), int batches, int queries, const Partial *partials, int splits
+  T *o, STRIDES_OF(o), LSE_PARAMETERS, int batches, int queries, const Partial *partials, int splits
 
 #if WT_CPU
 
 extern "C" __global__ void attention_merge(MERGE_PARAMETERS) {
   const Merged<kHeadSize> merged(partials + i64(blockIdx.x) * splits, splits, 0);
-  T* const output = output_of({o, o_batch, o_head, o_row}, queries, blockIdx.x);
+  T* const output = output_of<T>(TENSOR_OF(o), queries, blockIdx.x);
   normalize<kHeadSize>(output, merged.sums, merged.softmax);
+  if (OPTION_LSE) *output_of<float>(LSE_TENSOR, queries, blockIdx.x) = merged.softmax.log_sum_exp();
 }
 
 #else
@@ -122,7 +128,7 @@ extern "C" __global__ void __launch_bounds__(kHeadSize / kMergeRun * kMaxSlices)
   const u32 row = blockIdx.x * blockDim.z + threadIdx.z, column = threadIdx.x * kMergeRun;
   const bool exists = row < batches * SHAPE_HEADS * queries;
   const Range own = Range{0, exists ? splits : 0}.part(threadIdx.y, blockDim.y, 1);
-  T* const output = output_of({o, o_batch, o_head, o_row}, queries, row);
+  T* const output = output_of<T>(TENSOR_OF(o), queries, row);
 
   wt::await_previous_step();
   const auto slice = merge_slice(partials + i64(row) * splits, own, column);
@@ -135,6 +141,9 @@ extern "C" __global__ void __launch_bounds__(kHeadSize / kMergeRun * kMaxSlices)
   wt::Run<T, kMergeRun> run;
   normalize<kMergeRun>(run.at, merged.sums, merged.softmax);
   wt::store_run(output + column, run);
+  if (OPTION_LSE && column == 0) {
+    *output_of<float>(LSE_TENSOR, queries, row) = merged.softmax.log_sum_exp();
+  }
 }
 
 #endif

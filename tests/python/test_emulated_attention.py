@@ -1,7 +1,10 @@
-"""warptune.attention on an emulated GPU, where the caller's strides choose the kernel."""
+"""Attention on an emulated GPU, with strides and contents that generated inputs do not have."""
 
+import numpy as np
 import pytest
 from program import ROOT, Program
+
+import warptune
 
 PRELUDE = """
 import ctypes
@@ -70,3 +73,29 @@ def test_a_growing_cache_and_unaligned_rows(python, tmp_path):
 @pytest.mark.heavy
 def test_tma_takes_a_stride_of_0_only_on_an_axis_of_size_1(python, tmp_path):
     assert kernels_chosen(python, tmp_path, PREFILL) == ["hopper", "hopper", "mma"]
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("dtype", "queries"), [("float16", 3), ("float32", 3), ("float32", 35)], ids=str
+)
+def test_nan_past_a_length_stays_out_of_mma_split_and_portable(dtype, queries):
+    random, lengths = np.random.default_rng(0), np.array([37, 5], np.int32)
+    q = random.standard_normal((2, queries, 1, 16)).astype(dtype)
+    cache = random.standard_normal((2, 48, 1, 16)).astype(dtype)
+    want = np.empty(q.shape)
+    for i, length in enumerate(lengths):
+        cache[i, length:] = np.nan
+        seen = cache[i, :length, 0].astype(float)
+        weights = np.exp(q[i, :, 0] @ seen.T / 4)
+        want[i, :, 0] = weights @ seen / weights.sum(-1, keepdims=True)
+
+    kv = cache.swapaxes(1, 2)
+    got = warptune.kernel("attention").emulate(q.swapaxes(1, 2), kv, kv, lengths=lengths)
+    np.testing.assert_allclose(got.swapaxes(1, 2), want, atol=2e-3)
+
+    pages, table = cache.reshape(12, 8, 1, 16), np.arange(12, dtype=np.int32).reshape(2, 6)
+    got = warptune.kernel("paged_attention").emulate(
+        q.reshape(-1, 1, 16), pages, pages, table, lengths
+    )
+    np.testing.assert_allclose(got.reshape(q.shape), want, atol=2e-3)

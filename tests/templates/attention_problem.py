@@ -12,6 +12,15 @@ def problem(shape, dtype, options=""):
     return ["--shape", shape, "--dtype", dtype, *(f"--option={option}" for option in spelled)]
 
 
+def check(warptune, target, kernel, flags, template="attention", status=0):
+    where = ["--device", "cpu"] if target == "cpu" else ["--arch", target]
+    env = {"WARPTUNE_CPU_THREADS": "3"}  # Three threads divide nothing evenly.
+    flags = [*flags, "--kernel", kernel, *where]
+    result = warptune.json("check", template, *flags, env=env, status=status)
+    assert result["kernels"] == {kernel: result["checked"]}
+    return result
+
+
 def edited_attention(folder, *edits):
     """A copy of the template. Each edit is a file, a regular expression and its replacement."""
     copy = shutil.copytree(ROOT / "templates/attention", folder / "attention")

@@ -3,19 +3,9 @@
 import random
 
 import pytest
-from attention_problem import edited_attention, problem
+from attention_problem import check, edited_attention, problem
 
 heavy = pytest.mark.heavy
-
-
-def check(warptune, target, kernel, flags, template="attention", status=0):
-    where = ["--device", "cpu"] if target == "cpu" else ["--arch", target]
-    env = {"WARPTUNE_CPU_THREADS": "3"}  # Three threads divide nothing evenly.
-    flags = [*flags, "--kernel", kernel, *where]
-    result = warptune.json("check", template, *flags, env=env, status=status)
-    assert result["kernels"] == {kernel: result["checked"]}
-    return result
-
 
 # Each kernel has a quick case and then a heavy one, on the other GPU. Between them they have both
 # alignments, windows on one and on both sides, split keys, and rows that see no key: those before
@@ -73,7 +63,7 @@ def test_the_merge_takes_many_parts(warptune):
 
 def on_three_blocks(folder, *edits):
     """With so few, each of the Hopper kernel's persistent blocks takes several jobs."""
-    grid = ("gpu.toml", r"SPLITS, device.units\)", "SPLITS, 3)")
+    grid = ("hopper.toml", r"SPLITS, device.units\)", "SPLITS, 3)")
     return edited_attention(folder, grid, *edits)
 
 
@@ -84,6 +74,7 @@ def on_three_blocks(folder, *edits):
         ("1x2x1x420x280x64x150", "bf16", "causal"),
         pytest.param("2x2x1x70x270x128", "f16", "", marks=heavy),
         pytest.param("1x2x1x140x200x256x90", "bf16", "top_left alibi", marks=heavy),
+        pytest.param("2x2x1x70x140x64", "f16", "causal softcap lse", marks=heavy),
     ],
 )
 def test_hopper_runs_on_from_job_to_job(warptune, tmp_path, shape, dtype, options):
@@ -102,7 +93,7 @@ def test_hopper_needs_its_fence_before_new_queries_arrive(warptune, tmp_path):
     ("shape", "dtype", "options", "only"),
     [
         # The first queries see one tile of keys, so their other part is empty.
-        ("1x2x1x70x520x64", "bf16", "causal top_left", "LONGEST_FIRST"),
+        ("1x2x1x70x520x64", "bf16", "causal top_left lse", "LONGEST_FIRST"),
         pytest.param(
             "2x2x1x130x800x64x700", "f16", "causal alibi", "not LONGEST_FIRST", marks=heavy
         ),
@@ -111,7 +102,7 @@ def test_hopper_needs_its_fence_before_new_queries_arrive(warptune, tmp_path):
     ],
 )
 def test_hopper_splits_keys(warptune, tmp_path, shape, dtype, options, only):
-    constraint = ("gpu.toml", '"TURNS or OVERLAP",', f'"SPLIT_ROUNDS > 0 and {only}",')
+    constraint = ("hopper.toml", '"TURNS or OVERLAP",', f'"SPLIT_ROUNDS > 0 and {only}",')
     template, flags = on_three_blocks(tmp_path, constraint), problem(shape, dtype, options)
     assert check(warptune, "sm_90a", "hopper", [*flags, "--budget", 1], template)["failures"] == {}
 
@@ -220,7 +211,7 @@ def test_one_dropped_key_in_100000_shows_in_bf16(warptune, tmp_path):
         # Weights that overflow, because the maximum is never raised once it is set.
         ("sm_80", "mma", ("mma.cu", "kSlack = 8", "kSlack = 1e30")),
         ("cpu", "cpu_flash", ("cpu_lanes.cuh", "ahead < window", "ahead <= window")),
-        ("cpu", "cpu_flash", ("attention.cuh", r"total == 0 \? 0 : ", "")),
+        ("cpu", "cpu_flash", ("softmax.cuh", r"total == 0 \? 0 : ", "")),
     ],
 )
 def test_planted_faults_are_found(warptune, tmp_path, target, kernel, edit):

@@ -1,5 +1,7 @@
 """What attention's kernels compile to: no spills, and the instructions they were written for."""
 
+import os
+
 import pytest
 from attention_problem import edited_attention, problem
 from machine_code import NVRTCS, compiled, sampled
@@ -101,6 +103,34 @@ def test_a_sample_of_nvidia_configurations(warptune, arch, flags, kernel, nvrtc)
         check(code, kernel, flags)
 
 
+PACKED, PAGED = "8x28x4x8192x8192x128", "8x32x8x{}x256x128x16x4096"
+EVERYTHING = "causal alibi lengths softcap lse"
+SERVING = [
+    ("sm_90a", "attention", (PREFILL, "bf16", "causal softcap lse"), "hopper", "12.8"),
+    ("sm_90a", "attention", (PREFILL, "bf16", "mask=bool"), "mma", "12.4"),
+    ("sm_80", "packed_attention", (PACKED, "f16", "causal softcap lse"), "mma", "13.0"),
+    ("sm_89", "paged_attention", (PAGED.format(4096), "bf16", "query_offsets"), "mma", "12.8"),
+    ("sm_90a", "paged_attention", (PAGED.format(8), "bf16", "lse"), "split_mma", "13.0"),
+    ("sm_80", "paged_attention", (PAGED.format(8), "f32"), "split", "12.4"),
+    ("sm_86", "attention", (PREFILL, "f32", f"mask=additive {EVERYTHING}"), "portable", "12.8"),
+]
+
+
+@pytest.mark.parametrize(("arch", "template", "flags", "kernel", "nvrtc"), SERVING)
+def test_nvidia_defaults_for_serving(warptune, arch, template, flags, kernel, nvrtc):
+    check(compiled(warptune, template, kernel, arch, problem(*flags), nvrtc=nvrtc), kernel, flags)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("arch", "template", "flags", "kernel", "nvrtc"),
+    SERVING if os.environ.get("WARPTUNE_LONG") else SERVING[4:5],
+)
+def test_a_sample_of_configurations_for_serving(warptune, arch, template, flags, kernel, nvrtc):
+    for code in sampled(warptune, template, kernel, arch, problem(*flags), nvrtc, 1):
+        check(code, kernel, flags)
+
+
 def test_undefined_sums_serialise_wgmma_and_that_shows(warptune, tmp_path):
     template = edited_attention(tmp_path, ("hopper.cu", r"sums_ = \{\}", "sums_"))
     code = compiled(warptune, template, "hopper", "sm_90a", problem(PREFILL, "bf16"), nvrtc="12.8")
@@ -124,7 +154,7 @@ def test_two_default_blocks_fit_a_small_card(warptune, tmp_path, arch, flags, ke
     """A multiprocessor has 64 KB on sm_75. The others have 100, and reserve 1 for each block."""
     most = (32 if arch == "sm_75" else 49) * 1024
     fits = f"static_assert(SHARED_BYTES <= {most});\nusing wt::u32;"
-    template = edited_attention(tmp_path, ("attention.cuh", "using wt::u32;", fits))
+    template = edited_attention(tmp_path, ("operands.cuh", "using wt::u32;", fits))
     check(compiled(warptune, template, kernel, arch, problem(*flags), nvrtc=nvrtc), kernel, flags)
 
 
@@ -142,6 +172,19 @@ def test_amd(warptune, arch, shape, kernel):
 
 
 @pytest.mark.parametrize(
+    ("arch", "template", "flags", "kernel"),
+    [
+        ("gfx90a", "attention", (PREFILL, "f16", f"mask=bool {EVERYTHING}"), "portable"),
+        ("gfx90a", "paged_attention", (PAGED.format(8), "f16", "lse"), "split"),
+        ("gfx942", "packed_attention", (PACKED, "bf16", "causal"), "mma"),
+    ],
+)
+def test_amd_for_serving(warptune, arch, template, flags, kernel):
+    code = compiled(warptune, template, kernel, arch, [*problem(*flags), "--kernel", kernel])
+    assert not code.spills() and "warning" not in code.log
+
+
+@pytest.mark.parametrize(
     ("arch", "compiler", "shape", "kernel", "multiply"),
     [
         ("x86-64-v4", "g++", PREFILL, "cpu_flash", r"vfmadd\d+ps.*zmm"),
@@ -151,5 +194,5 @@ def test_amd(warptune, arch, shape, kernel):
     ],
 )
 def test_other_cpus(warptune, arch, compiler, shape, kernel, multiply):
-    flags = problem(shape, "f16", "causal alibi")
+    flags = problem(shape, "f16", "causal alibi mask=bool softcap")
     assert compiled(warptune, "attention", kernel, arch, flags, compiler).lacking(multiply) == []

@@ -1,6 +1,7 @@
 """Runs attention's kernels for targets that the host may lack: NEON, 16 lanes and AMD wavefronts.
 
-Every case also needs 64-bit indices, and is causal, with a window and ALiBi.
+Every case also needs 64-bit indices, and is causal, with a window, ALiBi, a mask, lengths, a soft
+cap and the log-sum-exp.
 """
 
 import pytest
@@ -21,6 +22,11 @@ def run_standalone(folder, compiler, source, dtype, queries, macros, runner=()):
         "OPTION_CAUSAL": 1,
         "OPTION_ALIBI": 1,
         "OPTION_ALIGN_TOP_LEFT": 0,
+        "OPTION_MASK_BOOL": 1,
+        "OPTION_MASK_ADDITIVE": 0,
+        "OPTION_LENGTHS": 1,
+        "OPTION_SOFTCAP": 1,
+        "OPTION_LSE": 1,
         "SHAPE_HEADS": 3,
         "SHAPE_KV_HEADS": 1,
         "SHAPE_HEAD_SIZE": HEAD_SIZE,
@@ -31,7 +37,7 @@ def run_standalone(folder, compiler, source, dtype, queries, macros, runner=()):
         **macros,
     }
     output = output_of("attention", folder, compiler, macros, runner)
-    assert output == f"0 of {2 * 3 * queries * HEAD_SIZE} wrong\n"
+    assert output == f"0 of {2 * 3 * queries * (HEAD_SIZE + 1)} wrong\n"
 
 
 @pytest.mark.parametrize(("source", "queries"), [("cpu_flash", 29), ("cpu_decode", 2)])

@@ -41,11 +41,17 @@ int main() {
   const T *k = random_tensor(kKvHeads, KEYS), *v = random_tensor(kKvHeads, KEYS);
   float slopes[SHAPE_HEADS];
   for (int head = 0; head < SHAPE_HEADS; ++head) slopes[head] = 0.02f * head;
-#define CALL(entry, o, ...)                                                                      \
-  entry(o, q, k, v, slopes, 1.0f, kBatch, kHead, kRow, kBatch, kHead, kRow, kBatch, kHead, kRow, \
-        kBatch, kHead, kRow, kBatches, QUERIES, KEYS, WINDOW,                                    \
-        KEYS - QUERIES __VA_OPT__(, ) __VA_ARGS__)
+  const int lengths[kBatches] = {KEYS, KEYS - 9};
+  MaskElement mask[kBatches * QUERIES * KEYS];
+  for (int at = 0; at < kBatches * QUERIES * KEYS; ++at) mask[at] = at % 7 != 0;
   constexpr unsigned kAllRows = kBatches * SHAPE_HEADS * QUERIES;
+  float got_lse[kAllRows], want_lse[kAllRows];
+#define STRIDES kBatch, kHead, kRow
+#define LSE(name) name##_lse, SHAPE_HEADS *QUERIES, QUERIES
+#define CALL(entry, o, ...)                                                                    \
+  entry(o, q, k, v, slopes, 1.0f, STRIDES, STRIDES, STRIDES, STRIDES, kBatches, QUERIES, KEYS, \
+        WINDOW, KEYS - QUERIES, mask, lengths, 4.0f, LSE(o), QUERIES * KEYS, 0, KEYS,          \
+        1 __VA_OPT__(, ) __VA_ARGS__)
   run_serially({kAllRows, 1, 1}, [&] { CALL(reference::attention_reference, want); });
 
   const dim3 grid = {kBatches * kKvHeads * ceil_div(kGroup * QUERIES, BLOCK_M), SPLITS, 1};
@@ -53,7 +59,7 @@ int main() {
   std::vector<Partial> partials(kAllRows * SPLITS);
   launch(grid, THREADS, [&] { CALL(ENTRY, got, partials.data(), SPLITS); });
   const auto merge = [&] {
-    attention_merge(got, kBatch, kHead, kRow, kBatches, QUERIES, partials.data(), SPLITS);
+    attention_merge(got, STRIDES, LSE(got), kBatches, QUERIES, partials.data(), SPLITS);
   };
   if (SPLITS > 1) launch({kAllRows, 1, 1}, kHeadSize / 4, merge);
 #else
@@ -64,5 +70,8 @@ int main() {
   for_elements(SHAPE_HEADS, QUERIES, [&](i64 at) {
     wrong += !(fabsf(got[at] - want[at]) <= (sizeof(T) == 4 ? 1e-5f : 0x1p-7f)), ++all;
   });
+  for (unsigned row = 0; row < kAllRows; ++row) {
+    wrong += !(fabsf(got_lse[row] - want_lse[row]) <= 1e-4f), ++all;
+  }
   std::printf("%d of %d wrong\n", wrong, all);
 }

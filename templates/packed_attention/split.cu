@@ -1,0 +1,2 @@
+#define PACKED_ATTENTION 1
+#include "../attention/split.cu"

@@ -1,0 +1,2 @@
+#define PAGED_ATTENTION 1
+#include "../attention/split.cu"
