@@ -66,6 +66,13 @@ WT_INLINE void produce_keys(Shared& shared, Schedule schedule, const wt::TensorM
   if (OVERLAP) load_values();
 }
 
+// As wt::store_if does, it keeps a branch out of the consumers' loop.
+WT_INLINE void store_float_if(bool condition, float* global, float value) {
+  asm volatile("{\n.reg .pred p;\nsetp.ne.b32 p, %0, 0;\n@p st.global.f32 [%1], %2;\n}" ::"r"(
+                   int(condition)),
+               "l"(__cvta_generic_to_global(global)), "f"(value));
+}
+
 // One warp's part in a consumer warpgroup.
 class Consumer {
  public:
@@ -266,7 +273,7 @@ class Consumer {
       const int own_query = query() + lane / 4 + i * 8;
       const bool stores = (job.top + own_query < all_.queries) & (lane % 4 == 0);
       const float lse = output.rows[i].log_sum_exp();
-      if (stores) *job.group(all_).lse_of(job.row(all_, own_query)) = lse;
+      store_float_if(stores, job.group(all_).lse_of(job.row(all_, own_query)), lse);
     }
   }
 

@@ -131,16 +131,15 @@ struct Warp {
     }
   }
 
-  // Each lane reads its own elements of the mask. Those past the last key are hidden already.
+  // Each lane reads its own elements of the mask, whose rows are dense, so that one address serves
+  // a whole row. Keys past the last are hidden already.
   WT_INLINE void apply_mask(Scores& scores, const Work& work, int first_key) const {
-    const int own_key = first_key + mma::lane_column(), stride = work.group.mask.key_stride;
-    const int keys_left = work.keys.end - own_key;
+    const int own_key = first_key + mma::lane_column(), keys_left = work.keys.end - own_key;
 #pragma unroll
     for (int i = 0; i < kLaneRows; ++i) {
-      const MaskElement* const own =
-          work.group.mask_row(work.rows.begin + block_row(i)) + i64(own_key) * stride;
+      const MaskElement* const own = work.group.mask_row(work.rows.begin + block_row(i)) + own_key;
       for_row(scores, i, [&](float& score, int offset) {
-        if (offset < keys_left) score = masked(score, own[i64(offset) * stride]);
+        if (offset < keys_left) score = masked(score, own[offset]);
       });
     }
   }
@@ -225,7 +224,8 @@ struct Warp {
   }
 };
 
-extern "C" __global__ void __launch_bounds__(kThreads)
+// With options, ptxas would spill a register here and there to fit another block. 0 leaves it free.
+extern "C" __global__ void __launch_bounds__(kThreads, kMasked || kLengths || kPacked ? 1 : 0)
     attention_mma(ATTENTION_PARAMETERS, Partial* partials, int splits) {
   if (keys_are_split()) wt::start_next_step();
   Shared& shared = *wt::dynamic_shared<Shared>();
