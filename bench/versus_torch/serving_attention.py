@@ -2,7 +2,8 @@
 """Attention on sequences of different lengths, against the fastest of PyTorch's ways.
 
 One way is a single call of scaled_dot_product_attention with a mask. The other is a call for each
-sequence, on its own keys only. For a paged cache, both first gather the pages.
+sequence, on its own keys only. For a paged cache, both first gather the pages, and on a CPU
+the compiled flex_attention is a third way, which reads them where they lie.
 """
 
 import sys
@@ -13,7 +14,8 @@ from typing import Any, NamedTuple
 import torch
 from harness import DTYPES, Case, Contest, main
 from timing import Call
-from torch.nn.functional import scaled_dot_product_attention
+from torch.nn.attention.flex_attention import BlockMask, flex_attention
+from torch.nn.functional import pad, scaled_dot_product_attention
 from torch.nn.utils.rnn import pad_sequence
 
 from warptune.ops.attention import attention, packed_attention, paged_attention
@@ -109,7 +111,31 @@ def packed(shape: Shape, random: Random) -> Contest:
     return contest(partial(packed_attention, q, k, v, offsets), masked, one_by_one)
 
 
-def paged(shape: Shape, random: Random) -> Contest:
+def flex(
+    q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, table: torch.Tensor, lengths: list[int]
+) -> Call:
+    """The cache is one sequence, with its heads first, of which a block mask picks the pages."""
+    (batch, width), keys = table.shape, len(k) * PAGE_SIZE
+    rows = q.view(batch, k.shape[2], -1, q.shape[-1])
+    k, v = (one.flatten(0, 1).transpose(0, 1)[None].contiguous() for one in (k, v))
+    starts = torch.empty(table.numel(), dtype=torch.int32)
+    starts[table.view(-1)] = torch.arange(width).int().repeat(batch) * PAGE_SIZE
+    ends = torch.tensor(lengths).int()
+
+    def exists(sequence: Any, head: Any, query: Any, key: Any) -> Any:
+        return starts[key // PAGE_SIZE] + key % PAGE_SIZE < ends[sequence]
+
+    blocks = BlockMask.from_kv_blocks(
+        -(-ends // PAGE_SIZE)[:, None, None],
+        pad(table, (0, table.numel() - width))[:, None, None],
+        BLOCK_SIZE=PAGE_SIZE,
+        mask_mod=exists,
+        seq_lengths=(rows.shape[2], keys),
+    )
+    return partial(torch.compile(flex_attention), rows, k, v, block_mask=blocks)
+
+
+def paged(shape: Shape, random: Random, with_flex: bool) -> Contest:
     """One step of decoding, on pages in a random order."""
     lengths, width = shape.lengths(), shape.longest // PAGE_SIZE
     q = random(shape.batch, shape.heads, shape.head_size)
@@ -130,7 +156,10 @@ def paged(shape: Shape, random: Random) -> Contest:
         return torch.cat([sdpa(query, *gather(pages, 1, n)) for query, pages, n in each])
 
     ours = partial(paged_attention, q, k, v, table, torch.tensor(lengths).int().to(q.device))
-    return contest(ours, masked, one_by_one)
+    result = contest(ours, masked, one_by_one)
+    if with_flex:
+        result.peers["flex"] = flex(q, k, v, table, lengths)
+    return result
 
 
 def suite(device: torch.device, rehearsal: bool) -> Iterator[Case]:
@@ -140,7 +169,7 @@ def suite(device: torch.device, rehearsal: bool) -> Iterator[Case]:
         "padded": (padded, encoders),
         "lengths": (partial(padded, decodes=True), decoders),
         "packed": (packed, encoders),
-        "paged": (paged, decoders),
+        "paged": (partial(paged, with_flex=not for_gpu), decoders),
     }
     for dtype in ("bf16",) if for_gpu else ("f32", "bf16"):
         random = partial(torch.randn, dtype=DTYPES[dtype], device=device)
