@@ -12,6 +12,8 @@ using MaskElement = T;
 
 #define STRIDES_OF(name) i64 name##_batch, i64 name##_head, i64 name##_row
 #define TENSOR_OF(name) {name, name##_batch, name##_head, name##_row}
+#define MASK_OF(name) {TENSOR_OF(name), name##_key}
+#define OFFSETS_OF(name, tokens) {name, sequences, tokens}
 #define OUTPUT_AND_INPUTS \
   T* __restrict__ o, const T* __restrict__ q, const T* __restrict__ k, const T* __restrict__ v
 #define LSE_PARAMETERS float *__restrict__ lse, i64 lse_batch, i64 lse_head
@@ -30,9 +32,7 @@ constexpr bool kMasked = false, kAdditive = false, kTopLeft = false;
 #define ATTENTION_ARGUMENTS                                                                      \
   TENSOR_OF(o), {q, 0, q_head, q_row}, {k, 0, k_head, k_row}, {v, 0, v_head, v_row}, LSE_TENSOR, \
       slopes, scale, cap, batches, queries, keys, window, 0, nullptr, {}, {},                    \
-      {query_offsets, sequences, queries}, {                                                     \
-    key_offsets, sequences, keys                                                                 \
-  }
+      OFFSETS_OF(query_offsets, queries), OFFSETS_OF(key_offsets, keys)
 
 #elif PAGED_ATTENTION
 
@@ -48,9 +48,7 @@ constexpr bool kMasked = false, kAdditive = false, kTopLeft = false;
 #define ATTENTION_ARGUMENTS                                                                        \
   TENSOR_OF(o), TENSOR_OF(q), TENSOR_OF(k), TENSOR_OF(v), LSE_TENSOR, slopes, scale, cap, batches, \
       queries, table_width << page_bits, window, 0, lengths, {},                                   \
-      {page_table, table_row, table_width, pages, page_bits}, {                                    \
-    query_offsets, sequences, queries                                                              \
-  }
+      {page_table, table_row, table_width, pages, page_bits}, OFFSETS_OF(query_offsets, queries)
 
 #else
 
@@ -65,8 +63,6 @@ constexpr bool kTopLeft = OPTION_ALIGN_TOP_LEFT;
       float cap, LSE_PARAMETERS, STRIDES_OF(mask), int mask_key
 #define ATTENTION_ARGUMENTS                                                                        \
   TENSOR_OF(o), TENSOR_OF(q), TENSOR_OF(k), TENSOR_OF(v), LSE_TENSOR, slopes, scale, cap, batches, \
-      queries, keys, window, first_position, lengths, {                                            \
-    TENSOR_OF(mask), mask_key                                                                      \
-  }
+      queries, keys, window, first_position, lengths, MASK_OF(mask)
 
 #endif
