@@ -3,11 +3,11 @@
 // strides are immediates and the tiles at the edges have exactly the size that they need.
 //
 // With a short BLOCK_K, a block reads that many rows of B side by side, each from end to end.
+#include "cpu_last_rows.cuh"
 #include "cpu_tile.cuh"
 
 constexpr int kColumns = VECTORS * LANES;
 constexpr int kDepth = min(BLOCK_K, SHAPE_K);
-constexpr int kLastRows = SHAPE_M % ROWS;
 constexpr int kLastVectors = ceil_div(SHAPE_N % kColumns, LANES);
 
 // A is broadcast from where it lies if it is f32 and one pass covers it.
@@ -15,7 +15,7 @@ constexpr bool kStageA = !DTYPE_F32 || kDepth < SHAPE_K;
 constexpr int kStrideA = kStageA ? ceil_div(kDepth, 16) * 16 : SHAPE_K;
 
 static_assert(!kTransposedB && !PAIRS, "vectors run along the rows of B");
-static_assert(ROWS >= 1 && ROWS <= SHAPE_M, "a tile is no taller than C");
+static_assert(ROWS >= 1, "a tile has sums");
 static_assert(VECTORS >= 1 && kColumns <= SHAPE_N, "the last tile steps back over its neighbour");
 
 template <int kRows, int kVectors>
@@ -40,37 +40,38 @@ WT_INLINE void multiply_tile(const Gemm& gemm, const float* a, float* sums, int 
 
 // All of a block's tiles in one column, which find that column of B in L1 after the first.
 template <int kVectors>
-WT_INLINE void multiply_column(const Gemm& gemm, const float* a, float* sums, Range rows,
-                               int column, int skip, Range depths) {
-  int row = rows.begin;
-  for (; row + ROWS <= rows.end; row += ROWS, a += ROWS * kStrideA, sums += ROWS * kColumns) {
-    multiply_tile<ROWS, kVectors>(gemm, a, sums, row, column, skip, depths);
+WT_INLINE void multiply_column(const Gemm& gemm, const float* a, float* sums, int rows, int column,
+                               int skip, Range depths) {
+  int row = 0;
+  const auto multiply = [&](auto height) __attribute__((always_inline)) {
+    multiply_tile<height.value, kVectors>(gemm, a, sums, row, column, skip, depths);
+  };
+  for (; row + ROWS <= rows; row += ROWS, a += ROWS * kStrideA, sums += ROWS * kColumns) {
+    multiply(Height<ROWS>{});
   }
-  if constexpr (kLastRows > 0) {
-    if (row < rows.end)
-      multiply_tile<kLastRows, kVectors>(gemm, a, sums, row, column, skip, depths);
-  }
+  with_last_rows(rows - row, multiply);
 }
 
 extern "C" __global__ void gemm_cpu_direct(GEMM_PARAMETERS) {
-  m = SHAPE_M, n = SHAPE_N, k = SHAPE_K;
-  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
-  const Range columns = share(n, kColumns, blockIdx.x, gridDim.x);
-  const Range rows = share(m, ROWS, blockIdx.y, gridDim.y);
+  if (kKnownM > 0) m = kKnownM;
+  n = SHAPE_N, k = SHAPE_K;
+  const auto [gemm, columns] = GEMM_PRODUCTS.take(ROWS, kColumns);
+  const int rows = gemm.m;
+  if (rows == 0) return;
 
   float* const staged = wt::dynamic_shared<float>();
   for (int depth = 0; depth < k; depth += kDepth) {
     const Range depths = {depth, SHAPE_K % kDepth == 0 ? depth + kDepth : min(depth + kDepth, k)};
-    const int staged_rows = kStageA ? rows.size() : 0;
+    const int staged_rows = kStageA ? rows : 0;
 #pragma GCC unroll 1
     for (int i = 0; i < staged_rows; ++i) {
-      stage_row(staged + i * kStrideA, gemm.a_at(rows.begin + i, depth), depths.size());
+      stage_row(staged + i * kStrideA, gemm.a_at(i, depth), depths.size());
     }
-    const float* a = kStageA ? staged : reinterpret_cast<const float*>(gemm.a_at(rows.begin, 0));
-    float* sums = staged + rows.size() * kStrideA;
+    const float* a = kStageA ? staged : reinterpret_cast<const float*>(gemm.a);
+    float* sums = staged + rows * kStrideA;
 
     int column = columns.begin;
-    for (; column + kColumns <= columns.end; column += kColumns, sums += rows.size() * kColumns) {
+    for (; column + kColumns <= columns.end; column += kColumns, sums += rows * kColumns) {
       multiply_column<VECTORS>(gemm, a, sums, rows, column, 0, depths);
     }
     if constexpr (kLastVectors > 0) {

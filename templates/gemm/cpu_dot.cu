@@ -1,18 +1,19 @@
 // For few rows and a transposed B, as in decoding with nn.Linear's weights. Both operands run along
 // K, so vectors do too: nothing of B is packed or transposed, and it is read once, in order.
+#include "cpu_last_rows.cuh"
 #include "cpu_tile.cuh"
 
 constexpr int kStep = LANES * kWordDepth;
-constexpr int kLastRows = SHAPE_M % ROWS;
+constexpr int kStepBytes = COLUMNS * kStep * sizeof(T);  // Of B.
 
 static_assert(kTransposedB, "vectors run along the columns of B");
-static_assert(ROWS >= 1 && ROWS <= SHAPE_M && COLUMNS >= 1, "a tile is no taller than C");
+static_assert(ROWS >= 1 && COLUMNS >= 1, "a tile has sums");
 
 // kRows x COLUMNS dot products. `a` holds the rows' words, interleaved a vector at a time.
-// While it works, it prefetches the lines from `ahead` on, one for every kLinePeriod steps.
+// While it works, it prefetches from `ahead` on, `ahead_bytes` at each step.
 template <int kRows>
 WT_INLINE void multiply_tile(const Gemm& gemm, const float* a, int row, int column,
-                             const char*& ahead) {
+                             const char*& ahead, int ahead_bytes) {
   const T* b[COLUMNS];
   WT_UNROLL for (int j = 0; j < COLUMNS; ++j) b[j] = gemm.b_at(0, min(column + j, gemm.n - 1));
 
@@ -28,14 +29,14 @@ WT_INLINE void multiply_tile(const Gemm& gemm, const float* a, int row, int colu
     }
   };
 
-  // Together, the tiles of these columns prefetch all of the next columns.
-  constexpr int kAheadBytes = ceil_div(COLUMNS * kStep * sizeof(T), ceil_div(SHAPE_M, ROWS));
   i64 depth = 0;
   for (; depth + kStep <= gemm.k; depth += kStep) {
     if (PREFETCH_B) {
-      WT_UNROLL for (int i = 0; i < kAheadBytes; i += cpu::kLineBytes)
-          __builtin_prefetch(ahead + i, 0, 2);
-      ahead += kAheadBytes;
+      WT_UNROLL for (int i = 0; i < kStepBytes; i += cpu::kLineBytes) {
+        if (i >= ahead_bytes) break;
+        __builtin_prefetch(ahead + i, 0, 2);
+      }
+      ahead += ahead_bytes;
     }
     step([&](const T* from) { return load_words<LANES>(from + depth); });
   }
@@ -55,9 +56,10 @@ WT_INLINE void multiply_tile(const Gemm& gemm, const float* a, int row, int colu
 }
 
 extern "C" __global__ void gemm_cpu_dot(GEMM_PARAMETERS) {
-  m = SHAPE_M;
-  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
-  const Range columns = share(n, COLUMNS, blockIdx.x, gridDim.x);
+  const Work work = GEMM_PRODUCTS.take(ROWS, COLUMNS);
+  const Gemm& gemm = work.gemm;
+  m = kKnownM > 0 ? kKnownM : gemm.m;
+  if (m == 0) return;
 
   float* const staged = wt::dynamic_shared<float>();
   const int row_words = ceil_div(k, kStep) * LANES;
@@ -69,14 +71,15 @@ extern "C" __global__ void gemm_cpu_dot(GEMM_PARAMETERS) {
     }
   }
 
-  for (int column = columns.begin; column < columns.end; column += COLUMNS) {
+  // Together, the tiles of some columns prefetch all of the next columns.
+  const int ahead_bytes = ceil_div(kStepBytes, ceil_div(m, ROWS));
+  for (int column = work.columns.begin; column < work.columns.end; column += COLUMNS) {
     const char* ahead = reinterpret_cast<const char*>(gemm.b_at(0, column + COLUMNS));
     int row = 0;
-    for (; row + ROWS <= m; row += ROWS) {
-      multiply_tile<ROWS>(gemm, staged + row * row_words, row, column, ahead);
-    }
-    if constexpr (kLastRows > 0) {
-      multiply_tile<kLastRows>(gemm, staged + row * row_words, row, column, ahead);
-    }
+    const auto multiply = [&](auto height) __attribute__((always_inline)) {
+      multiply_tile<height.value>(gemm, staged + row * row_words, row, column, ahead, ahead_bytes);
+    };
+    for (; row + ROWS <= m; row += ROWS) multiply(Height<ROWS>{});
+    with_last_rows(m - row, multiply);
   }
 }

@@ -100,10 +100,8 @@ WT_INLINE void multiply_strip(const Gemm& gemm, const float* strip, const float*
 }
 
 extern "C" __global__ void gemm_cpu_packed(GEMM_PARAMETERS) {
-  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
-  const Range columns = share(n, kColumns, blockIdx.x, gridDim.x);
-  const Range rows = share(m, ROWS, blockIdx.y, gridDim.y);
-  const int tiles = ceil_div(columns.size(), kColumns), strips = ceil_div(rows.size(), ROWS);
+  const auto [gemm, columns] = GEMM_PRODUCTS.take(ROWS, kColumns);
+  const int tiles = ceil_div(columns.size(), kColumns), strips = ceil_div(gemm.m, ROWS);
   if (tiles == 0 || strips == 0) return;
 
   float* const strip = wt::dynamic_shared<float>();
@@ -121,16 +119,16 @@ extern "C" __global__ void gemm_cpu_packed(GEMM_PARAMETERS) {
                            strips * tiles);
 
     float* sums = block_sums;
-    for (int row = rows.begin; row < rows.end; row += ROWS, sums += tiles * ROWS * kColumns) {
+    for (int row = 0; row < gemm.m; row += ROWS, sums += tiles * ROWS * kColumns) {
       // Past the last row, repeat it. Those sums are never stored.
 #pragma GCC unroll 1
       for (int i = 0; i < ROWS; ++i) {
-        stage_row(strip + i * kStripStride, gemm.a_at(min(row + i, m - 1), depths.begin),
+        stage_row(strip + i * kStripStride, gemm.a_at(min(row + i, gemm.m - 1), depths.begin),
                   depths.size());
       }
-      cpu::Prefetcher next_a(gemm.a_at(row + ROWS, depths.begin), k,
-                             min(ROWS, rows.end - row - ROWS), depths.size(), tiles);
-      if (rows.end - row > ROWS * 2 / 3) {
+      cpu::Prefetcher next_a(gemm.a_at(row + ROWS, depths.begin), k, min(ROWS, gemm.m - row - ROWS),
+                             depths.size(), tiles);
+      if (gemm.m - row > ROWS * 2 / 3) {
         multiply_strip<ROWS>(gemm, strip, panels, sums, row, depths, columns, next_a, next_b);
       } else {
         multiply_strip<ROWS * 2 / 3>(gemm, strip, panels, sums, row, depths, columns, next_a,

@@ -3,7 +3,7 @@
 
 #include <warptune/cpu_vector.cuh>
 
-#include "gemm.cuh"
+#include "batch.cuh"
 
 namespace cpu = wt::cpu;
 

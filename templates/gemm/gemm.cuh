@@ -11,10 +11,11 @@ using wt::i64;
 using wt::u32;
 
 // The template's arguments, as an entry declares them and as Gemm takes them.
-#define GEMM_PARAMETERS                                                  \
-  T_c *__restrict__ c, const T *__restrict__ a, const T *__restrict__ b, \
-      const T_c *__restrict__ bias, const T_c *__restrict__ residual,    \
-      const float *__restrict__ scale_a, const float *__restrict__ scale_b, int m, int n, int k
+#define GEMM_PARAMETERS                                                                          \
+  T_c *__restrict__ c, const T *__restrict__ a, const T *__restrict__ b,                         \
+      const T_c *__restrict__ bias, const T_c *__restrict__ residual,                            \
+      const float *__restrict__ scale_a, const float *__restrict__ scale_b, int m, int n, int k, \
+      int batches
 #define GEMM_ARGUMENTS c, a, b, bias, residual, scale_a, scale_b, m, n, k
 
 constexpr bool kTransposedB = OPTION_LAYOUT_NT;
@@ -32,16 +33,20 @@ struct Gemm {
   const float *scale_a, *scale_b;
   int m, n, k;
 
-  // One product of the batch. All of them share the bias.
-  WT_INLINE Gemm batch(i64 index) const {
+  // The product of `rows` rows of A, from `top` on, with one of the matrices in B.
+  WT_INLINE Gemm part(i64 top, int rows, i64 matrix) const {
     Gemm one = *this;
-    one.c += index * m * n;
-    one.a += index * m * k;
-    one.b += index * n * k;
-    if (OPTION_RESIDUAL) one.residual += index * m * n;
-    if (kScaled) one.scale_a += index * m, one.scale_b += index * n;
+    one.m = rows;
+    one.c += top * n;
+    one.a += top * k;
+    one.b += matrix * n * k;
+    if (OPTION_RESIDUAL) one.residual += top * n;
+    if (kScaled) one.scale_a += top, one.scale_b += matrix * n;
     return one;
   }
+
+  // One product of the batch. All of them share the bias.
+  WT_INLINE Gemm batch(i64 index) const { return part(index * m, m, index); }
 
   WT_INLINE const T* a_at(i64 row, i64 depth) const { return a + row * k + depth; }
   WT_INLINE const T* b_at(i64 depth, i64 column) const {

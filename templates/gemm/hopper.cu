@@ -203,8 +203,7 @@ WT_INLINE void consume(Shared& shared, const Schedule& schedule, const Gemm& all
 }
 
 extern "C" __global__ void __launch_bounds__(kThreads, 1)
-    gemm_hopper(GEMM_PARAMETERS, float* partials, int batches,
-                const __grid_constant__ wt::TensorMap map_a,
+    gemm_hopper(GEMM_PARAMETERS, float* partials, const __grid_constant__ wt::TensorMap map_a,
                 const __grid_constant__ wt::TensorMap map_b,
                 const __grid_constant__ wt::TensorMap map_c) {
   // The swizzle is a function of the address, and repeats every 1024 bytes.

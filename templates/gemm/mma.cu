@@ -123,13 +123,14 @@ WT_INLINE void write_sums(const Gemm& gemm, float* partials, Shared& shared,
 extern "C" __global__ void __launch_bounds__(kThreads) gemm_mma(GEMM_PARAMETERS, float* partials) {
   start_reduce();
   Shared& shared = *wt::dynamic_shared<Shared>();
-  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
-  const TileIndex tile = banded_tile(blockIdx.x, ceil_div(m, BLOCK_M), ceil_div(n, BLOCK_N), BAND);
-  const int top = tile.row * BLOCK_M, left = tile.column * BLOCK_N;
-  const Range depths = share(k, BLOCK_K, blockIdx.y, SPLIT_K);
+  const Work work = GEMM_PRODUCTS.take<BLOCK_M, BLOCK_N, BAND, SPLIT_K>();
+  if (work.idle) return;
+  const Gemm& gemm = work.gemm;
+  const int top = work.top, left = work.left;
+  const Range depths = own_depths(k, BLOCK_K);
   const int steps = ceil_div(depths.size(), BLOCK_K);
 
-  TileCopy<TileA> copy_a = {{gemm.a, m, k}};
+  TileCopy<TileA> copy_a = {{gemm.a, gemm.m, k}};
   TileCopy<TileB> copy_b = {{gemm.b, kTransposedB ? n : k, kTransposedB ? k : n}};
   const auto fetch = [&](int step, int stage) {
     const int depth = depths.begin + step * BLOCK_K;

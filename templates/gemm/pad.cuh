@@ -8,16 +8,17 @@
 
 // A thread writes 16 bytes: of A if blockIdx.y is 0, and otherwise of B.
 extern "C" __global__ void gemm_pad(const T* __restrict__ a, const T* __restrict__ b, int m, int n,
-                                    int k, T* __restrict__ padded_a, T* __restrict__ padded_b) {
+                                    int k, int batches, T* __restrict__ padded_a,
+                                    T* __restrict__ padded_b) {
   constexpr int kRun = 16 / sizeof(T);
   wt::start_next_step();
   const bool is_a = blockIdx.y == 0;
   const int rows = is_a ? m : kTransposedB ? n : k, columns = is_a || kTransposedB ? k : n;
   const int row_runs = ceil_div(columns, kRun);
   const i64 index = i64(blockIdx.x) * blockDim.x + threadIdx.x;
-  if (index >= i64(rows) * row_runs) return;
+  const i64 row = index / row_runs;
+  if (row >= i64(batches) * rows) return;
 
-  const i64 row = i64(blockIdx.z) * rows + index / row_runs;
   const int column = index % row_runs * kRun;
   const auto run = wt::load_run<kRun>((is_a ? a : b) + row * columns + column, columns - column,
                                       wt::whole_runs<kRun, T>(columns));

@@ -46,10 +46,11 @@ extern "C" __global__ void __launch_bounds__(kThreads) gemm_portable(GEMM_PARAME
   __shared__ __attribute__((aligned(16))) OperandA::Tile tiles_a[2];
   __shared__ __attribute__((aligned(16))) OperandB::Tile tiles_b[2];
 
-  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
-  const TileIndex tile = banded_tile(blockIdx.x, ceil_div(m, BLOCK_M), ceil_div(n, BLOCK_N), BAND);
-  OperandA next_a = {{gemm.a, m, k}, tile.row * BLOCK_M};
-  OperandB next_b = {{gemm.b, kTransposedB ? n : k, kTransposedB ? k : n}, tile.column * BLOCK_N};
+  const Work work = GEMM_PRODUCTS.take<BLOCK_M, BLOCK_N, BAND>();
+  if (work.idle) return;
+  const Gemm& gemm = work.gemm;
+  OperandA next_a = {{gemm.a, gemm.m, k}, work.top};
+  OperandB next_b = {{gemm.b, kTransposedB ? n : k, kTransposedB ? k : n}, work.left};
   const auto patch_row = [](int i) { return (i * kRowThreads + threadIdx.x / kColumnThreads) * 4; };
   const auto patch_column = [](int j) {
     return (j * kColumnThreads + threadIdx.x % kColumnThreads) * 4;

@@ -62,10 +62,11 @@ extern "C" __global__ void __launch_bounds__(kThreads, kBlocks)
   // The odd padding keeps the slices of a group on different banks.
   __shared__ float slice_sums[SLICES][BLOCK_M * BLOCK_N + 1];
   start_reduce();
-  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
-  const int row_tiles = ceil_div(m, BLOCK_M);
-  const int top = blockIdx.x % row_tiles * BLOCK_M, left = blockIdx.x / row_tiles * BLOCK_N;
-  const Range depths = share(k, SLICES * kDepth, blockIdx.y, SPLIT_K);
+  const Work work = GEMM_PRODUCTS.take<BLOCK_M, BLOCK_N, 0, SPLIT_K>();
+  if (work.idle) return;
+  const Gemm& gemm = work.gemm;
+  const int top = work.top, left = work.left;
+  const Range depths = own_depths(k, SLICES * kDepth);
 
   // Neighbouring threads read neighbouring runs of B.
   const int group = kTransposedB ? threadIdx.x / SLICES : threadIdx.x % GROUPS;

@@ -39,10 +39,11 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
     gemm_skinny_mma(GEMM_PARAMETERS, float* partials) {
   __shared__ __attribute__((aligned(16))) float warp_sums[WARPS][BLOCK_M][BLOCK_N];
   start_reduce();
-  const Gemm gemm = Gemm{GEMM_ARGUMENTS}.batch(blockIdx.z);
-  const int row_tiles = ceil_div(m, BLOCK_M);
-  const int top = blockIdx.x % row_tiles * BLOCK_M, left = blockIdx.x / row_tiles * BLOCK_N;
-  const Range depths = share(k, kTurnDepth, blockIdx.y, SPLIT_K);
+  const Work work = GEMM_PRODUCTS.take<BLOCK_M, BLOCK_N, 0, SPLIT_K>();
+  if (work.idle) return;
+  const Gemm& gemm = work.gemm;
+  const int top = work.top, left = work.left;
+  const Range depths = own_depths(k, kTurnDepth);
   const int warp = threadIdx.x / WT_WARP_SIZE;
   const Outputs<kThreads, BLOCK_M, BLOCK_N> outputs(gemm, top, left);
 
@@ -65,7 +66,7 @@ extern "C" __global__ void __launch_bounds__(kThreads, 1)
 #pragma unroll
       for (int i = 0; i < kFragmentsM; ++i) {
         from_a[s][i] =
-            load_slab<false>(gemm.a, m, k, top + i * mma::kSize, depth + s * mma::kSlabDepth);
+            load_slab<false>(gemm.a, gemm.m, k, top + i * mma::kSize, depth + s * mma::kSlabDepth);
       }
     }
 #pragma unroll

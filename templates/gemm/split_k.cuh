@@ -4,13 +4,18 @@
 
 #include <warptune/steps.cuh>
 
-#include "gemm.cuh"
+#include "batch.cuh"
 
 static_assert(SPLIT_K >= 1, "1 means no split");
 
 // The workspace is [batch][split][row][column]. Rows are padded to 8, so every run is whole.
 WT_INLINE i64 partial_index(const Gemm& gemm, i64 batch, int split, int row, int column) {
   return ((batch * SPLIT_K + split) * gemm.m + row) * (ceil_div(gemm.n, 8) * 8) + column;
+}
+
+// The block's range of K, which ends at a multiple of `unit`.
+WT_INLINE Range own_depths(int k, int unit) {
+  return SPLIT_K > 1 ? share(k, unit, blockIdx.y, SPLIT_K) : Range{0, k};
 }
 
 // Lets gemm_reduce get ready beside this launch, so that no gap comes between the two.

@@ -1,7 +1,7 @@
 // A thread's share of the tiles that a block takes from A or B.
 #pragma once
 
-#include "gemm.cuh"
+#include "batch.cuh"
 
 // kThreads threads cover a kRows x kColumns tile of a row-major matrix in passes, each thread with
 // a run of kRun elements a pass. Rows that are not aligned move in runs of 1, which still coalesce.

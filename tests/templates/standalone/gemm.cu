@@ -18,8 +18,8 @@ int main() {
   for (T& element : b) element = draw();
 
   launch({GRID_X, 1, 1}, THREADS, [&] {
-    ENTRY(c.data(), a.data(), b.data(), nullptr, nullptr, nullptr, nullptr, m, n,
-          k EXTRA_ARGUMENTS);
+    ENTRY(c.data(), a.data(), b.data(), nullptr, nullptr, nullptr, nullptr, m, n, k,
+          1 EXTRA_ARGUMENTS);
   });
 
   int wrong = 0;
