@@ -34,13 +34,14 @@ struct Work {
   int top, left;
   bool idle;  // The block has no tile, and must return.
 
-  // Tiles are numbered in bands of kBand, or down whole columns if that is 0.
+  // Goes to one of the tiles. They are numbered in bands of kBand, or down whole columns if that is
+  // 0.
   template <int kRows, int kColumns, int kBand>
-  static WT_INLINE Work at(const Gemm& gemm, u32 index) {
+  WT_INLINE void place(u32 index) {
     const int rows = ceil_div(gemm.m, kRows);
     const TileIndex tile = kBand > 0 ? banded_tile(index, rows, ceil_div(gemm.n, kColumns), kBand)
                                      : TileIndex{int(index % rows), int(index / rows)};
-    return {gemm, tile.row * kRows, tile.column * kColumns, false};
+    top = tile.row * kRows, left = tile.column * kColumns;
   }
 };
 
@@ -53,8 +54,8 @@ struct Batch {
   template <int kRows, int kColumns, int kBand, int kSplits = 1>
   WT_INLINE Work take() const {
     const int index = kSplits > 1 ? blockIdx.z : blockIdx.y * gridDim.z + blockIdx.z;
-    Work work = Work::at<kRows, kColumns, kBand>(all.batch(index), blockIdx.x);
-    work.idle = kSplits == 1 && index >= count;
+    Work work = {all.batch(index), 0, 0, kSplits == 1 && index >= count};
+    work.place<kRows, kColumns, kBand>(blockIdx.x);
     return work;
   }
 };

@@ -15,6 +15,7 @@ constexpr bool kStageA = !DTYPE_F32 || kDepth < SHAPE_K;
 constexpr int kStrideA = kStageA ? ceil_div(kDepth, 16) * 16 : SHAPE_K;
 
 static_assert(!kTransposedB && !PAIRS, "vectors run along the rows of B");
+static_assert(!kBlockScaled, "a vector of the last tile could have columns of two blocks");
 static_assert(ROWS >= 1, "a tile has sums");
 static_assert(VECTORS >= 1 && kColumns <= SHAPE_N, "the last tile steps back over its neighbour");
 

@@ -14,13 +14,18 @@ static_assert(ROWS >= 1 && COLUMNS >= 1, "a tile has sums");
 template <int kRows>
 WT_INLINE void multiply_tile(const Gemm& gemm, const float* a, int row, int column,
                              const char*& ahead, int ahead_bytes) {
+  const auto column_of = [&](int j) { return min(column + j, gemm.n - 1); };
   const T* b[COLUMNS];
-  WT_UNROLL for (int j = 0; j < COLUMNS; ++j) b[j] = gemm.b_at(0, min(column + j, gemm.n - 1));
+  WT_UNROLL for (int j = 0; j < COLUMNS; ++j) b[j] = gemm.b_at(0, column_of(j));
 
   Floats sums[kRows][COLUMNS] = {};
+  i64 depth = 0;
   const auto step = [&](auto load_b) __attribute__((always_inline)) {
     Floats from_b[COLUMNS];
-    WT_UNROLL for (int j = 0; j < COLUMNS; ++j) from_b[j] = load_b(b[j]);
+    WT_UNROLL for (int j = 0; j < COLUMNS; ++j) {
+      from_b[j] = load_b(b[j]);
+      if (kBlockScaled) from_b[j] *= gemm.b_scale_at(depth, column_of(j));
+    }
     WT_UNROLL for (int i = 0; i < kRows; ++i, a += LANES) {
       const Floats from_a = cpu::in_register(cpu::load<Floats>(a));
       WT_UNROLL for (int j = 0; j < COLUMNS; ++j) {
@@ -29,7 +34,6 @@ WT_INLINE void multiply_tile(const Gemm& gemm, const float* a, int row, int colu
     }
   };
 
-  i64 depth = 0;
   for (; depth + kStep <= gemm.k; depth += kStep) {
     if (PREFETCH_B) {
       WT_UNROLL for (int i = 0; i < kStepBytes; i += cpu::kLineBytes) {
@@ -67,7 +71,7 @@ extern "C" __global__ void gemm_cpu_dot(GEMM_PARAMETERS) {
     const int first = row - row % ROWS, height = min(ROWS, m - first);
     float* to = staged + first * row_words + (row - first) * LANES;
     for (int depth = 0; depth < k; depth += kStep, to += height * LANES) {
-      stage_row(to, gemm.a_at(row, depth), min(kStep, k - depth));
+      stage_a(to, gemm, row, {depth, min(depth + kStep, k)});
     }
   }
 

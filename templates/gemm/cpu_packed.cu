@@ -21,7 +21,7 @@ WT_INLINE void pack_panel_row(float* to, const T* upper, const T* lower) {
       cpu::store(to + j, cpu::load_halves<LANES>(upper + j) | cpu::load_halves<LANES>(lower + j)
                                                                   << 16);
     } else {
-      cpu::store(to + j, cpu::widen<LANES>(upper + j));
+      cpu::store(to + j, widen<LANES>(upper + j));
     }
   }
 }
@@ -70,6 +70,20 @@ WT_INLINE void pack_columns(float* panels, const Gemm& gemm, Range depths, Range
   }
 }
 
+// Multiplies what has been packed by B's block scales. No vector has columns of two blocks.
+WT_INLINE void scale_panels(float* panel, const Gemm& gemm, Range depths, Range columns) {
+  for (int left = columns.begin; left < columns.end; left += kColumns, panel += kPanelWords) {
+    for (int top = 0; top < depths.size(); top += 16) {
+      for (int j = 0; j < min(kColumns, columns.end - left); j += LANES) {
+        const float scale = gemm.b_scale_at(depths.begin + top, left + j);
+        for (int i = top; i < min(top + 16, depths.size()); ++i) {
+          scale_vector(panel + i * kColumns + j, scale);
+        }
+      }
+    }
+  }
+}
+
 // Adds `depths` to the sums of one strip, tile by tile. The last pass over K writes C.
 template <int kRows>
 WT_INLINE void multiply_strip(const Gemm& gemm, const float* strip, const float* panel, float* sums,
@@ -113,6 +127,7 @@ extern "C" __global__ void gemm_cpu_packed(GEMM_PARAMETERS) {
     const Range depths = share(k, 16, pass, passes), next = share(k, 16, pass + 1, passes);
     kTransposedB ? pack_columns(panels, gemm, depths, columns)
                  : pack_rows(panels, gemm, depths, columns);
+    if (kBlockScaled) scale_panels(panels, gemm, depths, columns);
     cpu::Prefetcher next_b(gemm.b_at(next.begin, columns.begin), kTransposedB ? k : n,
                            kTransposedB ? columns.size() : next.size(),
                            PREFETCH_B * (kTransposedB ? next.size() : columns.size()),
@@ -123,8 +138,7 @@ extern "C" __global__ void gemm_cpu_packed(GEMM_PARAMETERS) {
       // Past the last row, repeat it. Those sums are never stored.
 #pragma GCC unroll 1
       for (int i = 0; i < ROWS; ++i) {
-        stage_row(strip + i * kStripStride, gemm.a_at(min(row + i, gemm.m - 1), depths.begin),
-                  depths.size());
+        stage_a(strip + i * kStripStride, gemm, min(row + i, gemm.m - 1), depths);
       }
       cpu::Prefetcher next_a(gemm.a_at(row + ROWS, depths.begin), k, min(ROWS, gemm.m - row - ROWS),
                              depths.size(), tiles);

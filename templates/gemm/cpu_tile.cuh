@@ -20,10 +20,27 @@ WT_INLINE Floats multiply_add(Floats sum, Floats a, Floats b) {
   return PAIRS ? cpu::dot_bf16(sum, a, b) : sum + a * b;
 }
 
+// Loads kLanes elements as floats.
+template <int kLanes, class Element>
+WT_INLINE cpu::Vector<float, kLanes> widen(const Element* from) {
+  if constexpr (wt::signature::kSame<Element, wt::f8e4m3>) {
+    // In the places of an f16's, the digits mean 1/256 of their value, and CPUs can widen that.
+    using Halves = cpu::Vector<short, kLanes>;
+    Halves halves = __builtin_convertvector(cpu::load<cpu::Vector<wt::i8, kLanes>>(from), Halves);
+    halves = halves << 7 & short(0xbf80);
+    halves |= (halves + 0x80) & 0x4000;  // Only NaN's digits carry into the top of the exponent.
+    wt::f16 narrow[kLanes];
+    cpu::store(narrow, halves);
+    return cpu::widen<kLanes>(narrow) * 256;
+  } else {
+    return cpu::widen<kLanes>(from);
+  }
+}
+
 // Words from elements that are consecutive along K.
 template <int kLanes>
 WT_INLINE cpu::Vector<float, kLanes> load_words(const T* from) {
-  return PAIRS ? cpu::load<cpu::Vector<float, kLanes>>(from) : cpu::widen<kLanes>(from);
+  return PAIRS ? cpu::load<cpu::Vector<float, kLanes>>(from) : widen<kLanes>(from);
 }
 
 // A copy of the first `valid` elements, if any, followed by zeros: what edges are loaded from.
@@ -42,6 +59,18 @@ WT_INLINE void stage_row(float* to, const T* from, int depth) {
     cpu::store(to, load_words<LANES>(from));
   }
   if (depth > 0) cpu::store(to, load_words<LANES>(Padded<kStep>(from, depth).at));
+}
+
+WT_INLINE void scale_vector(float* at, float scale) {
+  cpu::store(at, cpu::load<Floats>(at) * scale);
+}
+
+// Stages a row of A, times its block scales. `depths` begins at a multiple of LANES.
+WT_INLINE void stage_a(float* to, const Gemm& gemm, int row, Range depths) {
+  stage_row(to, gemm.a_at(row, depths.begin), depths.size());
+  for (int i = 0; kBlockScaled && i < depths.size(); i += LANES) {
+    scale_vector(to + i, gemm.a_scale_at(row, depths.begin + i));
+  }
 }
 
 // Finishes a rectangle of sums into C. It stays out of line, so that the epilogue compiles once.
@@ -93,7 +122,7 @@ struct Tile {
   template <class Element>
   WT_INLINE void add_product(const float* a, int a_stride, const Element* b) {
     Floats from_b[kVectors];
-    WT_UNROLL for (int j = 0; j < kVectors; ++j) from_b[j] = cpu::widen<LANES>(b + j * LANES);
+    WT_UNROLL for (int j = 0; j < kVectors; ++j) from_b[j] = widen<LANES>(b + j * LANES);
     WT_UNROLL for (int i = 0; i < kRows; ++i) {
       const Floats from_a = cpu::broadcast<LANES>(a + i * a_stride);
       WT_UNROLL for (int j = 0; j < kVectors; ++j) {

@@ -11,15 +11,22 @@ using wt::i64;
 using wt::u32;
 
 // The template's arguments, as an entry declares them and as Gemm takes them.
-#define GEMM_PARAMETERS                                                                          \
-  T_c *__restrict__ c, const T *__restrict__ a, const T *__restrict__ b,                         \
-      const T_c *__restrict__ bias, const T_c *__restrict__ residual,                            \
-      const float *__restrict__ scale_a, const float *__restrict__ scale_b, int m, int n, int k, \
-      int batches
-#define GEMM_ARGUMENTS c, a, b, bias, residual, scale_a, scale_b, m, n, k
+#define GEMM_PARAMETERS                                                                        \
+  T_c *__restrict__ c, const T *__restrict__ a, const T *__restrict__ b, GEMM_OPERANDS, int m, \
+      int n, int k, int batches
+#define GEMM_OPERANDS                                                       \
+  const T_c* __restrict__ bias, const T_c* __restrict__ residual,           \
+      const float* __restrict__ scale_a, const float* __restrict__ scale_b, \
+      const float* __restrict__ block_scale_a, const float* __restrict__ block_scale_b
+#define GEMM_ARGUMENTS \
+  c, a, b, bias, residual, scale_a, scale_b, block_scale_a, block_scale_b, m, n, k
 
 constexpr bool kTransposedB = OPTION_LAYOUT_NT;
-constexpr bool kScaled = DTYPE_F8E4M3;
+
+// fp8 has either a scale for each row and column of C, or one for each block of A and of B.
+constexpr bool kFp8 = DTYPE_F8E4M3;
+constexpr bool kBlockScaled = OPTION_BLOCK_SCALES, kScaled = kFp8 && !kBlockScaled;
+constexpr int kScaleBlock = 128;  // A's blocks are one row high, and B's are square.
 
 // A kernel's promise that buffers are 16-byte aligned, and that N is a multiple of 8.
 #ifndef ALIGNED_C
@@ -30,7 +37,7 @@ struct Gemm {
   T_c* c;
   const T *a, *b;
   const T_c *bias, *residual;
-  const float *scale_a, *scale_b;
+  const float *scale_a, *scale_b, *block_scale_a, *block_scale_b;
   int m, n, k;
 
   // The product of `rows` rows of A, from `top` on, with one of the matrices in B.
@@ -42,6 +49,10 @@ struct Gemm {
     one.b += matrix * n * k;
     if (OPTION_RESIDUAL) one.residual += top * n;
     if (kScaled) one.scale_a += top, one.scale_b += matrix * n;
+    if (kBlockScaled) {
+      one.block_scale_a += top * blocks(k);
+      one.block_scale_b += matrix * blocks(n) * blocks(k);
+    }
     return one;
   }
 
@@ -53,6 +64,16 @@ struct Gemm {
     return kTransposedB ? b + column * k + depth : b + depth * n + column;
   }
   WT_INLINE T_c* c_at(i64 row, i64 column) const { return c + row * n + column; }
+
+  // The scale of the block that has this element.
+  WT_INLINE float a_scale_at(i64 row, u32 depth) const {
+    return block_scale_a[row * blocks(k) + depth / kScaleBlock];
+  }
+  WT_INLINE float b_scale_at(u32 depth, u32 column) const {
+    const i64 down = depth / kScaleBlock, across = column / kScaleBlock;
+    return block_scale_b[kTransposedB ? across * blocks(k) + down : down * blocks(n) + across];
+  }
+  static WT_INLINE int blocks(u32 length) { return ceil_div(length, kScaleBlock); }
 
   // An absent term is -0, which is the zero that compilers may drop from a sum.
   static WT_INLINE float finish(float sum, float scale, float bias, float residual) {
@@ -83,6 +104,10 @@ struct Gemm {
     if (OPTION_BIAS) early.bias = wt::coherent(bias);
     if (OPTION_RESIDUAL) early.residual = wt::coherent(residual);
     if (kScaled) early.scale_a = wt::coherent(scale_a), early.scale_b = wt::coherent(scale_b);
+    if (kBlockScaled) {
+      early.block_scale_a = wt::coherent(block_scale_a);
+      early.block_scale_b = wt::coherent(block_scale_b);
+    }
     return early;
   }
 

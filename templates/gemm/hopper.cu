@@ -13,6 +13,7 @@
 #include <warptune/tma.cuh>
 #include <warptune/wgmma.cuh>
 
+#include "block_scales.cuh"
 #include "hopper_epilogue.cuh"
 #include "pad.cuh"
 #include "split_k.cuh"
@@ -28,10 +29,11 @@ static_assert(BLOCK_K * sizeof(T) == 128, "a row of a tile is one swizzle wide")
 static_assert(CONSUMERS == 1 || CONSUMERS == 2, "the register file holds two sets of sums");
 static_assert(!PINGPONG || CONSUMERS == 2, "it takes two to take turns");
 static_assert(BLOCK_M % (kSharers * wgmma::kRows) == 0, "a consumer owns whole strips");
-static_assert((kStrips + kScaled) * BLOCK_N / 2 <= 192, "the sums fit in registers");
+static_assert((kStrips + kFp8) * BLOCK_N / 2 <= 192, "the sums fit in registers");
 static_assert(STAGES >= 2, "a stage is released only once the next one's products have started");
 static_assert(CLUSTER_M <= 2 && CLUSTER_N <= 2, "parts of a tile start on a swizzle's boundary");
 static_assert(kTransposedB || BLOCK_N % kSlabColumns == 0, "a row-major B comes in whole slabs");
+static_assert(!kBlockScaled || kScaleBlock % BLOCK_N == 0, "a stage of B has one scale");
 
 struct Stage {
   T a[BLOCK_M][BLOCK_K];
@@ -106,15 +108,18 @@ WT_INLINE void release(Shared& shared, int stage) {
     kCluster > 1 ? shared.empty[stage].arrive_at(lane) : shared.empty[stage].arrive();
 }
 
-// Sums one job. `all_started` is called once the last products are under way.
-template <class Callback>
+// Sums one job. `scales_of(step)` starts to load the block scales of a thread's two rows in each
+// strip. `all_started` is called once the last products are under way.
+template <class ScalesOf, class Callback>
 WT_INLINE void multiply(Sums (&sums)[kStrips], Shared& shared, Ring& ring, int steps, int row,
-                        Callback all_started) {
-  if constexpr (kScaled) {
+                        ScalesOf scales_of, Callback all_started) {
+  if constexpr (kFp8) {
     // fp8 products accumulate in fewer bits than f32, so each stage's are added up outside.
     Sums partial = {};
+    auto next_scales = scales_of(0);
 #pragma unroll 1
     for (int step = 0; step < steps; ++step, ring.advance()) {
+      const auto scales = next_scales.factors();
       shared.full[ring.stage].wait(ring.parity);
 #pragma unroll
       for (int strip = 0; strip < kStrips; ++strip) {
@@ -122,11 +127,14 @@ WT_INLINE void multiply(Sums (&sums)[kStrips], Shared& shared, Ring& ring, int s
         wgmma::begin();
         start_strip(partial, shared.stages[ring.stage], row + strip * wgmma::kRows, false);
         wgmma::commit();
+        if (strip == 0) next_scales = scales_of(step + 1);
         wgmma::wait<0>();
         wgmma::pin(partial);
         if (strip == kStrips - 1) release(shared, ring.stage);
 #pragma unroll
-        for (int i = 0; i < BLOCK_N / 2; ++i) sums[strip].at[i] += partial.at[i];
+        for (int i = 0; i < BLOCK_N / 2; ++i) {
+          sums[strip].at[i] += scales.at[2 * strip + i / 2 % 2] * partial.at[i];
+        }
       }
     }
     all_started();
@@ -190,11 +198,19 @@ WT_INLINE void consume(Shared& shared, const Schedule& schedule, const Gemm& all
     const Gemm gemm = all.batch(job.batch);
     const int top = job.top + row + threadIdx.x / 32 % 4 * kPatch;
     Epilogue<kStrips> epilogue(gemm, job, top);
+    const auto scales_of = [&](int step) {
+      const auto own_row = [&](int i) {
+        return top + i / 2 * wgmma::kRows + wgmma::pair_row(i % 2);
+      };
+      BlockScales<2 * kStrips> scales;
+      scales.load(gemm.loading_early(), own_row, job.depths.begin + step * BLOCK_K, job.left);
+      return scales;
+    };
 
     // Waiting for the turn also keeps this consumer within a lap of the ring, as parities require.
     if (PINGPONG) shared.turn[consumer].wait(turn_parity), turn_parity ^= 1;
     Sums sums[kStrips] = {};
-    multiply(sums, shared, ring, job.steps(), row, [&] {
+    multiply(sums, shared, ring, job.steps(), row, scales_of, [&] {
       if (PINGPONG) shared.turn[consumer ^ 1].arrive();
     });
     SPLIT_K == 1 ? epilogue.store(sums, outbox) : store_partials(sums, gemm, partials, job, top);

@@ -6,6 +6,7 @@
 #include <warptune/mma.cuh>
 #include <warptune/shared_tile.cuh>
 
+#include "block_scales.cuh"
 #include "split_k.cuh"
 #include "tile_runs.cuh"
 
@@ -19,9 +20,12 @@ constexpr int kFragmentsM = kWarpRows / mma::kSize, kFragmentsN = kWarpColumns /
 // through registers.
 #define ASYNC (WT_ASYNC_COPY && ALIGNED)
 
-static_assert(sizeof(T) == 2, "the instructions take f16 or bf16");
+static_assert(sizeof(T) == 2 || (kFp8 && kTransposedB && ALIGNED),
+              "ldmatrix moves fp8 in pairs, which must be neighbours along K");
+static_assert(kScaleBlock % kWarpColumns == 0 && kScaleBlock % BLOCK_K == 0,
+              "a warp's part of a stage of B has one scale");
 static_assert(BLOCK_M % (WARPS_M * mma::kSize) == 0 && BLOCK_N % (WARPS_N * mma::kSize) == 0 &&
-                  BLOCK_K % mma::kSize == 0,
+                  BLOCK_K % mma::kDepth<T> == 0,
               "a warp owns whole fragments");
 static_assert(STAGES >= 2, "one stage fills while another is read");
 static_assert(BAND >= 1, "a band is at least one tile high");
@@ -61,8 +65,8 @@ struct TileCopy {
 
   WT_INLINE void land(Tile& tile) const {
 #if !ASYNC
-    runs.land([&](int row, int column, const wt::Run<T, kRun>& run) {
-      wt::store_run(tile.at(row, column), run);
+    runs.land([&](int pass, const wt::Run<T, kRun>& run) {
+      wt::store_run(tile.at(runs.row(pass), runs.column()), run);
     });
 #endif
   }
@@ -74,7 +78,7 @@ WT_INLINE void write_sums(const Gemm& gemm, float* partials, Shared& shared,
                           const mma::Sums (&sums)[kFragmentsM][kFragmentsN], int top, int left) {
   constexpr int kRows = WARPS_M * mma::kSize, kPassRows = kThreads * 8 / BLOCK_N;
   constexpr int kPasses = ceil_div(kRows, kPassRows);
-  constexpr int kUnrolled = OPTION_RESIDUAL ? kPasses : 1;  // An epilogue can be long.
+  constexpr int kUnrolled = OPTION_RESIDUAL || kScaled ? kPasses : 1;  // An epilogue can be long.
   const int column = threadIdx.x * 8 % BLOCK_N;
   const auto shared_row = [](int pass) { return threadIdx.x * 8 / BLOCK_N + pass * kPassRows; };
   const auto row_of_c = [&](int i, int pass) {
@@ -82,18 +86,21 @@ WT_INLINE void write_sums(const Gemm& gemm, float* partials, Shared& shared,
     return top + row / mma::kSize * kWarpRows + i * mma::kSize + row % mma::kSize;
   };
 
-  // Residuals are loaded a trip ahead, into the registers that the sums have left.
+  // A row's operands are loaded a trip ahead, into the registers that the sums have left.
   Gemm::Operands<8> operands = {};
   wt::Run<T_c, 8> residuals[kFragmentsM][kPasses] = {};
-  const auto load_residuals = [&](int i) {
+  float row_scales[kFragmentsM][kPasses] = {};
+  const auto load_rows = [&](int i) {
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
       if (OPTION_RESIDUAL)
         residuals[i][pass] = gemm.load_residuals<8>(row_of_c(i, pass), left + column);
+      if (kScaled) row_scales[i][pass] = gemm.load_row_scale(row_of_c(i, pass));
     }
   };
   if (OPTION_BIAS) operands.biases = gemm.load_columns<8>(gemm.bias, left + column);
-  load_residuals(0);
+  if (kScaled) operands.column_scales = gemm.load_columns<8>(gemm.scale_b, left + column);
+  load_rows(0);
 
 #pragma unroll
   for (int i = 0; i < kFragmentsM; ++i) {
@@ -107,12 +114,13 @@ WT_INLINE void write_sums(const Gemm& gemm, float* partials, Shared& shared,
                       sums[i][j].runs[run]);
       }
     }
-    if (i + 1 < kFragmentsM) load_residuals(i + 1);
+    if (i + 1 < kFragmentsM) load_rows(i + 1);
     __syncthreads();
 #pragma unroll kUnrolled
     for (int pass = 0; pass < kPasses; ++pass) {
       if (kRows % kPassRows != 0 && shared_row(pass) >= kRows) break;
       if (OPTION_RESIDUAL) operands.residuals = residuals[i][pass];
+      if (kScaled) operands.row_scale = row_scales[i][pass];
       deliver(gemm, partials, blockIdx.z, blockIdx.y,
               wt::load_run<8>(&shared.sums[shared_row(pass)][column]), operands, row_of_c(i, pass),
               left + column);
@@ -150,15 +158,28 @@ extern "C" __global__ void __launch_bounds__(kThreads) gemm_mma(GEMM_PARAMETERS,
 #pragma unroll
   for (int step = 0; step < STAGES - 1; ++step) fetch(step, step), land(step, step);
 
+  // A lane has two rows of each fragment. Their scales are loaded a step ahead.
+  BlockScales<2 * kFragmentsM> next_scales;
+  const auto load_scales = [&](int step) {
+    const auto row = [&](int i) {
+      return top + warp_m() * kWarpRows + i / 2 * mma::kSize + mma::run_row(i % 2);
+    };
+    next_scales.load(gemm.loading_early(), row, depths.begin + step * BLOCK_K,
+                     left + warp_n() * kWarpColumns);
+  };
+  load_scales(0);
+
   mma::Sums sums[kFragmentsM][kFragmentsN] = {};
   for (int step = 0, stage = 0, spent = STAGES - 1; step < steps; ++step) {
 #if ASYNC
     wt::wait_copies<STAGES - 2>();
 #endif
     __syncthreads();  // This stage is full, and no warp still reads the one before it.
+    const auto scales = next_scales.factors();
+    load_scales(step + 1);
 
 #pragma unroll
-    for (int depth = 0; depth < BLOCK_K; depth += mma::kSize) {
+    for (int depth = 0; depth < BLOCK_K; depth += mma::kDepth<T>) {
       mma::Fragment from_a[kFragmentsM], from_b[kFragmentsN];
 #pragma unroll
       for (int i = 0; i < kFragmentsM; ++i) {
@@ -175,8 +196,14 @@ extern "C" __global__ void __launch_bounds__(kThreads) gemm_mma(GEMM_PARAMETERS,
 #pragma unroll
       for (int i = 0; i < kFragmentsM; ++i) {
 #pragma unroll
-        for (int j = 0; j < kFragmentsN; ++j)
-          mma::multiply_add<T>(sums[i][j], from_a[i], from_b[j]);
+        for (int j = 0; j < kFragmentsN; ++j) {
+          if constexpr (kFp8) {
+            mma::add_scaled_product<T>(sums[i][j], from_a[i], from_b[j], scales.at[2 * i],
+                                       scales.at[2 * i + 1]);
+          } else {
+            mma::multiply_add<T>(sums[i][j], from_a[i], from_b[j]);
+          }
+        }
       }
     }
     land(step + STAGES - 1, spent);

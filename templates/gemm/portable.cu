@@ -3,6 +3,7 @@
 // Tiles of A and B pass through registers into one half of shared memory while the other half is
 // being multiplied. A thread owns THREAD_M x THREAD_N sums, as 4x4 patches spread across the tile,
 // so that its neighbours' 16-byte reads are consecutive and never conflict.
+#include "block_scales.cuh"
 #include "tile_runs.cuh"
 
 constexpr int kRowThreads = BLOCK_M / THREAD_M, kColumnThreads = BLOCK_N / THREAD_N;
@@ -10,6 +11,8 @@ constexpr int kThreads = kRowThreads * kColumnThreads;
 
 static_assert(THREAD_M % 4 == 0 && THREAD_N % 4 == 0 && BLOCK_K % 4 == 0, "data moves in fours");
 static_assert(BLOCK_M % THREAD_M == 0 && BLOCK_N % THREAD_N == 0, "threads cover the tile");
+static_assert(kScaleBlock % BLOCK_N == 0 && kScaleBlock % BLOCK_K == 0,
+              "a tile of B has one scale");
 static_assert(BAND >= 1, "a band is at least one tile high");
 
 // Brings kWidth rows of A, or columns of B, into a [depth][kWidth] tile. In global memory the
@@ -20,16 +23,21 @@ struct Operand {
   using Tile = float[BLOCK_K][kWidth + 4];
   static constexpr int kRun = ALIGNED ? 4 : 1;
 
-  TileRuns<kThreads, kAlongK ? kWidth : BLOCK_K, kAlongK ? BLOCK_K : kWidth, kRun> runs;
+  using Runs = TileRuns<kThreads, kAlongK ? kWidth : BLOCK_K, kAlongK ? BLOCK_K : kWidth, kRun>;
+
+  Runs runs;
   int start;
 
   WT_INLINE void fetch(int depth) { runs.fetch(kAlongK ? start : depth, kAlongK ? depth : start); }
 
-  WT_INLINE void land(Tile& tile) const {
-    runs.land([&](int row, int column, const wt::Run<T, kRun>& run) {
+  // Each run is multiplied by scale_of(pass) on its way.
+  template <class ScaleOf>
+  WT_INLINE void land(Tile& tile, ScaleOf scale_of) const {
+    runs.land([&](int pass, const wt::Run<T, kRun>& run) {
+      const int row = Runs::row(pass), column = Runs::column();
       wt::Run<float, kRun> wide;
 #pragma unroll
-      for (int j = 0; j < kRun; ++j) wide.at[j] = run.at[j];
+      for (int j = 0; j < kRun; ++j) wide.at[j] = run.at[j] * scale_of(pass);
       if constexpr (kAlongK) {
 #pragma unroll
         for (int j = 0; j < kRun; ++j) tile[column + j][row] = wide.at[j];
@@ -56,16 +64,23 @@ extern "C" __global__ void __launch_bounds__(kThreads) gemm_portable(GEMM_PARAME
     return (j * kColumnThreads + threadIdx.x % kColumnThreads) * 4;
   };
 
+  // A takes B's scale as well as its own.
+  BlockScales<OperandA::Runs::kPasses> scales;
+  const auto fetch = [&](int depth) {
+    next_a.fetch(depth);
+    next_b.fetch(depth);
+    scales.load(
+        gemm, [&](int pass) { return work.top + OperandA::Runs::row(pass); }, depth, work.left);
+  };
+
   wt::Run<float, 4> sums[THREAD_M][THREAD_N / 4] = {};
-  next_a.fetch(0);
-  next_b.fetch(0);
+  fetch(0);
   for (int depth = 0, half = 0; depth < k; depth += BLOCK_K, half ^= 1) {
     // One barrier is enough: the readers of this half all passed the previous one since.
-    next_a.land(tiles_a[half]);
-    next_b.land(tiles_b[half]);
+    next_a.land(tiles_a[half], [&](int pass) { return scales.factors().at[pass]; });
+    next_b.land(tiles_b[half], [](int) { return 1.0f; });
     __syncthreads();
-    next_a.fetch(depth + BLOCK_K);
-    next_b.fetch(depth + BLOCK_K);
+    fetch(depth + BLOCK_K);
 
 #pragma unroll
     for (int step = 0; step < BLOCK_K; ++step) {

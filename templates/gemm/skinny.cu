@@ -15,6 +15,7 @@ constexpr int kDepth = kTransposedB ? kRun : kLoads, kColumns = kTransposedB ? k
 constexpr int kTurns = ALIGNED ? 2 : 1;
 
 static_assert(BLOCK_M >= 1 && BLOCK_M <= 8, "more rows belong on the matrix cores");
+static_assert(!kBlockScaled, "only the epilogue scales");
 static_assert(BLOCK_N == GROUPS * kColumns, "the manifest sizes the grid");
 
 // What a thread takes of A and B in one turn.

@@ -15,7 +15,11 @@ WT_INLINE i64 partial_index(const Gemm& gemm, i64 batch, int split, int row, int
 
 // The block's range of K, which ends at a multiple of `unit`.
 WT_INLINE Range own_depths(int k, int unit) {
-  return SPLIT_K > 1 ? share(k, unit, blockIdx.y, SPLIT_K) : Range{0, k};
+  int split = blockIdx.y % SPLIT_K;
+#if WT_CUDA
+  asm("" : "+r"(split));  // Knowing that it is 0, NVRTC computes every address anew at each step.
+#endif
+  return share(k, unit, split, SPLIT_K);
 }
 
 // Lets gemm_reduce get ready beside this launch, so that no gap comes between the two.

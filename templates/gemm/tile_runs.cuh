@@ -8,6 +8,11 @@
 template <int kThreads, int kRows, int kColumns, int kRun>
 class TileRuns {
  public:
+  static constexpr int kRowRuns = kColumns / kRun;
+  static constexpr int kPassRows = kThreads / kRowRuns;
+  static constexpr int kPasses = ceil_div(kRows, kPassRows);
+  static_assert(kThreads % kRowRuns == 0, "a pass covers whole rows");
+
   WT_INLINE TileRuns(const T* matrix, int rows, int columns)
       : matrix_(matrix), rows_(rows), columns_(columns) {}
 
@@ -29,12 +34,12 @@ class TileRuns {
     });
   }
 
-  // Calls visit(row, column, run) for what fetch() brought. Work between the two hides the wait.
+  // Calls visit(pass, run) for what fetch() brought. Work between the two hides the wait.
   template <class Visit>
   WT_INLINE void land(Visit visit) const {
 #pragma unroll
     for (int pass = 0; pass < kPasses; ++pass) {
-      if (in_tile(pass)) visit(row(pass), column(), held_[pass]);
+      if (in_tile(pass)) visit(pass, held_[pass]);
     }
   }
 
@@ -43,11 +48,6 @@ class TileRuns {
   static WT_INLINE int column() { return threadIdx.x % kRowRuns * kRun; }
 
  private:
-  static constexpr int kRowRuns = kColumns / kRun;
-  static constexpr int kPassRows = kThreads / kRowRuns;
-  static constexpr int kPasses = ceil_div(kRows, kPassRows);
-  static_assert(kThreads % kRowRuns == 0, "a pass covers whole rows");
-
   static WT_INLINE bool in_tile(int pass) { return kRows % kPassRows == 0 || row(pass) < kRows; }
 
   const T* matrix_;

@@ -134,6 +134,35 @@ def test_tensor_cores_of_sm_75(warptune, kernel, shape, layout, options, budget)
     assert check(warptune, kernel, flags, target=["--arch", "sm_75"]) == budget
 
 
+# The emulated H100 runs the same mma.sync as sm_89 and sm_120.
+@pytest.mark.heavy
+@pytest.mark.parametrize(
+    ("kernel", "shape", "layout", "options"),
+    [
+        ("mma", "70x75x144x2", "nt", "gelu"),
+        ("mma", "37x136x272x2", "nt", "blocks_silu"),
+        ("mma", "5x24x2064", "nt", "blocks"),  # K is split.
+        ("hopper", "70x136x269x2", "nt", "blocks_silu"),
+        ("portable", "33x131x133x2", "nn", "blocks_silu"),
+        ("cpu_packed", "13x301x555x2", "nn", "blocks"),
+        ("cpu_dot", "5x301x269x2", "nt", "blocks_silu"),
+    ],
+)
+def test_fp8_on_tensor_cores_and_with_block_scales(warptune, kernel, shape, layout, options):
+    flags = [*problem(shape, "f8e4m3", layout, options), "--budget", 1]
+    target = TARGETS["hopper" if kernel == "mma" else kernel]
+    assert check(warptune, kernel, flags, target=target) == 1
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("kernel", ["mma", "skinny_mma", "skinny", "portable"])
+def test_a_batch_that_is_longer_than_the_grid(warptune, tmp_path, kernel):
+    """The emulator would take minutes over the real length. Three layers of three overshoot 7."""
+    template = edited_gemm(tmp_path, "common.toml", "(BATCH, 65535)", "(BATCH, 3)")
+    flags = [*problem("3x9x8x7", "f16", "nt"), "--budget", 1]
+    assert check(warptune, kernel, flags, template) == 1
+
+
 @pytest.mark.heavy
 @pytest.mark.parametrize("kernel", ["hopper", "mma", "skinny", "portable"])
 def test_buffers_that_are_not_aligned(warptune, kernel):

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from gemm_problem import problem
+from gemm_problem import loads_last_the_step, problem
 from machine_code import NVRTCS, compiled, sampled
 from sass import Sass
 
@@ -86,7 +86,7 @@ class TestNvidia:
 
     def test_portable_loads_wide_operands_before_it_stores(self, warptune, nvrtc):
         flags = problem(LARGE, "f8e4m3", "nt", "gelu")
-        code = compiled(warptune, "gemm", "portable", "sm_89", flags, nvrtc=nvrtc)
+        code = compiled(warptune, "gemm", "portable", "sm_86", flags, nvrtc=nvrtc)
         epilogue = after_products(sound_sass(code, "portable"), "portable")
         # For 64 outputs: 16 runs of residuals, two each of biases and scales, and the rows' scales.
         assert epilogue.count(r"LDG\S*\.(64|128)") == 20
@@ -109,6 +109,18 @@ class TestNvidia:
 
 
 @pytest.mark.parametrize(
+    ("arch", "options", "nvrtc"),
+    [("sm_89", "gelu", "12.4"), ("sm_89", "blocks", "13.0"), ("sm_120", "blocks_silu", "12.8")],
+)
+def test_fp8_runs_on_tensor_cores(warptune, arch, options, nvrtc):
+    flags = problem(LARGE, "f8e4m3", "nt", options)
+    code = compiled(warptune, "gemm", "mma", arch, flags, nvrtc=nvrtc)
+    assert not code.spills() and code.warnings() == []
+    [loop] = code.sass("gemm_mma").loops(r"QMMA.16832.F32.E4M3")
+    assert loop.count(r"LDGSTS\S*128") and loads_last_the_step(loop)
+
+
+@pytest.mark.parametrize(
     ("arch", "flags", "kernel", "config", "instructions"),
     [
         ("gfx90a", (LARGE, "bf16", "nn"), "mfma", "BLOCK_K=32", ["v_mfma_f32_16x16x16bf16"]),
@@ -123,6 +135,11 @@ def test_amd(warptune, arch, flags, kernel, config, instructions):
     code = compile_gemm(warptune, arch, flags, kernel, config)
     assert not code.spills() and code.warnings() == []
     assert code.lacking(*instructions, "global_load_dwordx[24]") == []
+
+
+def test_block_scales_on_amd(warptune):
+    code = compile_gemm(warptune, "gfx90a", (LARGE, "f8e4m3", "nt", "blocks"), "portable")
+    assert not code.spills() and code.warnings() == []
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def run_on_cpu(library, a, b, bias, residual):
     c = np.full((BATCH, M, N), np.nan, np.float32)
     scratch = np.empty(1 << 22, np.float32)
     values = [ctypes.c_void_p(x.ctypes.data) for x in (c, a, b, bias, residual)]
-    values += [ctypes.c_void_p(), ctypes.c_void_p(), *map(ctypes.c_int, (M, N, K, BATCH))]
+    values += [ctypes.c_void_p()] * 4 + [*map(ctypes.c_int, (M, N, K, BATCH))]
     pointers = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
     launch = (1, 1, BATCH, 1, 1, 1, 0, BATCH, ctypes.addressof(pointers), scratch.ctypes.data)
     ctypes.CDLL(library).wt_blocks_gemm_cpu_packed(struct.pack("6I4Q", *launch))

@@ -21,6 +21,7 @@ def run_standalone(folder, compiler, kernel, dtype, layout, shape, macros, runne
         "OPTION_LAYOUT_NT": int(layout == "nt"),
         "OPTION_BIAS": 0,
         "OPTION_RESIDUAL": 0,
+        "OPTION_BLOCK_SCALES": 0,
         "OPTION_EPILOGUE_NONE": 1,
         "option_epilogue(acc, bias, residual)": "(acc)",
         "SHAPE_M": m,
@@ -70,6 +71,14 @@ def test_mfma_kernel_on_a_model_of_the_instruction(tmp_path, dtype, layout, alig
     shape = (70, 72, 104) if aligned else (70, 75, 101)
     macros = ON_AMD | tile | launch | {"ALIGNED": aligned}
     run_standalone(tmp_path, HOST, "mma", dtype, layout, shape, macros)
+
+
+def test_wavefronts_of_64_find_their_experts(tmp_path):
+    offsets = [0] * 3 + [35] * 63 + [2, 38, 38]  # Some lanes have two experts.
+    macros = ON_AMD | {"BLOCK_M": 32, "BLOCK_N": 32, "WARPS": 1, "SLABS": 2, "THREADS": 64}
+    macros |= {"SOURCE": f'"{TEMPLATES}/grouped_gemm/skinny_mma.cu"', "GRID_X": 5}
+    macros |= {"OFFSETS": ",".join(map(str, offsets)), "EXTRA_ARGUMENTS": ",nullptr"}
+    run_standalone(tmp_path, HOST, "skinny_mma", "bf16", "nt", (41, 19, 40), macros)
 
 
 def test_skinny_mfma_kernel_on_a_model_of_the_instruction(tmp_path):

@@ -1,7 +1,7 @@
 """What gemm's Hopper kernel compiles to."""
 
 import pytest
-from gemm_problem import problem
+from gemm_problem import loads_last_the_step, problem
 from machine_code import NVRTCS, compiled, sampled
 
 pytestmark = pytest.mark.heavy
@@ -34,6 +34,13 @@ def test_defaults(warptune, flags, config, instructions, nvrtc):
     assert config.items() <= code.config.items()
     assert_unhindered(code)
     assert code.lacking(*instructions) == []
+
+
+def test_block_scales_arrive_behind_the_products(warptune):
+    code = compiled(warptune, "gemm", "hopper", "sm_90a", problem(LARGE, "f8e4m3", "nt", "blocks"))
+    assert_unhindered(code)
+    (products,) = code.sass("gemm_hopper").loops("QGMMA")
+    assert products.count(r"LDG\.") == 3 and loads_last_the_step(products)
 
 
 @pytest.mark.parametrize("nvrtc", NVRTCS)

@@ -1,6 +1,6 @@
 // A warp's 16x16x16 product of f16 or bf16 into f32: mma.sync on NVIDIA (sm_80 and later, and sm_75
 // for f16), MFMA on AMD (gfx90a, gfx942). A kernel that asks this header where elements lie runs on
-// all of them.
+// all of them. From sm_89 on, there is also a 16x16x32 product of f8e4m3.
 #pragma once
 
 #include <warptune/async_copy.cuh>
@@ -9,6 +9,10 @@
 namespace wt::mma {
 
 constexpr int kSize = 16;
+
+// The depth of one product. An operand of fp8 has two elements in the place of one.
+template <class Element>
+constexpr int kDepth = kSize * 2 / sizeof(Element);
 
 // A lane's share of a 16x16 operand.
 struct Fragment {
@@ -58,15 +62,17 @@ WT_INLINE Fragment load_matrices(const void* row) {
 // From a SharedTile indexed [row][depth].
 template <class Tile>
 WT_INLINE Fragment load_a(Tile& tile, int row, int depth) {
-  return load_matrices<false>(tile.at(row + lane() % 16, depth + lane() / 16 * 8));
+  constexpr int kChunk = 16 / sizeof(*tile.at(0, 0));
+  return load_matrices<false>(tile.at(row + lane() % 16, depth + lane() / 16 * kChunk));
 }
 
 // From a SharedTile indexed [column][depth] if kTransposed, and otherwise [depth][column].
 template <bool kTransposed, class Tile>
 WT_INLINE Fragment load_b(Tile& tile, int depth, int column) {
+  constexpr int kChunk = 16 / sizeof(*tile.at(0, 0));
   if constexpr (kTransposed) {
     return load_matrices<false>(
-        tile.at(column + lane() % 8 + lane() / 16 * 8, depth + lane() / 8 % 2 * 8));
+        tile.at(column + lane() % 8 + lane() / 16 * 8, depth + lane() / 8 % 2 * kChunk));
   } else {
     return load_matrices<true>(tile.at(depth + lane() % 16, column + lane() / 16 * 8));
   }
@@ -89,14 +95,15 @@ WT_INLINE void multiply_add(Sums& sums, const Fragment& a, const Fragment& b) {
 #pragma unroll
   for (int i = 0; i < 4; i += 2) {
     float(&top)[2] = sums.runs[i].at, (&bottom)[2] = sums.runs[i + 1].at;
-#define WT_MMA(type)                                                                  \
-  asm volatile("mma.sync.aligned.m16n8k16.row.col.f32." type "." type                 \
+#define WT_MMA(depth, type)                                                           \
+  asm volatile("mma.sync.aligned.m16n8k" #depth ".row.col.f32." type "." type         \
                ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
                : "+f"(top[0]), "+f"(top[1]), "+f"(bottom[0]), "+f"(bottom[1])         \
                : "r"(a.words[0]), "r"(a.words[1]), "r"(a.words[2]), "r"(a.words[3]),  \
                  "r"(b.words[i]), "r"(b.words[i + 1]))
-    if constexpr (signature::kSame<Element, f16>) WT_MMA("f16");
-    if constexpr (signature::kSame<Element, bf16>) WT_MMA("bf16");
+    if constexpr (signature::kSame<Element, f16>) WT_MMA(16, "f16");
+    if constexpr (signature::kSame<Element, bf16>) WT_MMA(16, "bf16");
+    if constexpr (signature::kSame<Element, f8e4m3>) WT_MMA(32, "e4m3");
 #undef WT_MMA
   }
 }
@@ -172,5 +179,21 @@ WT_INLINE void multiply_add(Sums& sums, const Fragment& a, const Fragment& b) {
 }
 
 #endif
+
+// sums += scale * a b, with one scale for run_row(0) and one for run_row(1). The sum is made
+// outside the matrix cores, which keep fewer bits than f32 when they add up fp8.
+template <class Element>
+WT_INLINE void add_scaled_product(Sums& sums, const Fragment& a, const Fragment& b, float scale_0,
+                                  float scale_1) {
+  Sums product = {};
+  multiply_add<Element>(product, a, b);
+#pragma unroll
+  for (int run = 0; run < kRuns; ++run) {
+#pragma unroll
+    for (int i = 0; i < kRun; ++i) {
+      sums.runs[run].at[i] += (run % 2 == 0 ? scale_0 : scale_1) * product.runs[run].at[i];
+    }
+  }
+}
 
 }  // namespace wt::mma
