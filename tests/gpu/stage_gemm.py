@@ -45,6 +45,38 @@ def gemm(kit):
         yield kit.check("gemm", shape, dtype, options, small="129x136x200", kernel=kernel)
 
 
+def gemm_variants(kit):
+    """Block scales, fp8 through mma.sync, and a batch that is longer than the grid's z."""
+    yield kit.check(
+        "gemm", "333x520x1040", "f8e4m3", ["layout=nt", "block_scales"], small="9x24x144"
+    )
+    yield kit.check("gemm", "3x8x16x70001", "f16", ["layout=nt"], small="3x8x16x2")
+
+
+def grouped_gemm(kit):
+    """Every grouped kernel against the reference, with each value of each parameter."""
+    for shape, dtype, options in [
+        ("3000x520x264x9", "bf16", ["bias", "epilogue=silu"]),
+        ("131x520x1032x70", "f16", ["layout=nt"]),
+        ("700x264x528x5", "f8e4m3", ["layout=nt", "block_scales"]),
+    ]:
+        yield kit.check("grouped_gemm", shape, dtype, options, small="12x16x16x3")
+
+
+def grouped_gemm_speed(kit):
+    """Tuned bf16 against the faster of torch._grouped_mm and a loop of matmuls."""
+
+    def passes(case):
+        """PyTorch ran and ours was right, whatever the ratio."""
+        return "ratio" in case
+
+    words = ["Mixtral-8x7B tokens=1"] if kit.emulated else ["Qwen3", "Mixtral"]
+    bench = partial(
+        kit.versus_torch, "grouped_gemm.py", *words, tune_s=8, time_s=0.3, passes=passes
+    )
+    yield Step("decoding and prefill", bench)
+
+
 def main_job(kit):
     """The command that a user runs first, and then its winner beside cuBLAS."""
     shape, budget = ("256x256x128", ["--budget", 2]) if kit.emulated else ("4096x4096x4096", [])

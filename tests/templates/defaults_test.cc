@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "runtime/cpu/info.h"
 #include "runtime/layout.h"
 #include "tuner/build/planner.h"
 
@@ -95,6 +96,22 @@ class GemmDefaults : public testing::Test {
     return space.ToCandidate(point).config().at(name).int_value();
   }
 
+  // Returns the kernels that take the problem.
+  static std::set<std::string> CheckEveryDefault(const Problem& problem) {
+    const Space space(problem);
+    EXPECT_TRUE(space.Default().has_value());
+    CheckLimits(PlanReference(problem).plan, problem.scope(), problem.device());
+    std::set<std::string> kernels;
+    for (uint32_t index = 0; index < space.kernels().size(); ++index) {
+      const KernelSpace& kernel = space.kernels()[index];
+      const Point point{index, kernel.DeclaredDefault()};
+      EXPECT_EQ(kernel.Broken(point.digits), nullptr) << FormatCandidate(space.ToCandidate(point));
+      CheckLimits(PlanPoint(space, point).plan, problem.scope(), problem.device());
+      kernels.insert(kernel.kernel().name);
+    }
+    return kernels;
+  }
+
   const std::shared_ptr<const Template> gemm_ =
       std::make_shared<const Template>(LoadTemplate("gemm"));
   Random random_{1};
@@ -117,21 +134,48 @@ TEST_F(GemmDefaults, OfEveryKernelAreLegalAndFitTheDevice) {
     v1::Query query = GemmQuery({m, n, k, batch}, dtype, random_.Below(2) == 0);
     query.set_alignment(random_.Below(6) == 0 ? 4 << random_.Below(2) : 16);
     if (random_.Below(2) == 0) (*query.mutable_options())["residual"] = "true";
+    if (dtype == "f8e4m3" && i % 3 == 0) (*query.mutable_options())["block_scales"] = "true";
     const Problem problem(gemm_, query, devices[i % std::size(devices)]);
     SCOPED_TRACE(problem.device().ShortDebugString() + " " + query.ShortDebugString());
 
-    const Space space(problem);
-    ASSERT_TRUE(space.Default().has_value());
-    for (uint32_t index = 0; index < space.kernels().size(); ++index) {
-      const KernelSpace& kernel = space.kernels()[index];
-      const Point point{index, kernel.DeclaredDefault()};
-      ASSERT_EQ(kernel.Broken(point.digits), nullptr) << FormatCandidate(space.ToCandidate(point));
-      CheckLimits(PlanPoint(space, point).plan, problem.scope(), problem.device());
-      kernels.insert(kernel.kernel().name);
-    }
+    kernels.merge(CheckEveryDefault(problem));
   }
   EXPECT_EQ(kernels,
             (std::set<std::string>{"hopper", "mfma", "mma", "portable", "skinny", "skinny_mma"}));
+}
+
+TEST_F(GemmDefaults, FitTheGridWithABatchAbove65535) {
+  for (const int64_t batch : {65535, 65536, 1 << 20, 100'000'001}) {
+    for (const int64_t k : {5, 2048}) {
+      for (const char* arch : {"sm_90a", "gfx942"}) {
+        const Problem problem(gemm_, GemmQuery({4, 8, k, batch}, "bf16", true),
+                              PlannedDevice(arch, 132, 227));
+        EXPECT_GE(CheckEveryDefault(problem).size(), 3) << arch << " " << k << " " << batch;
+      }
+    }
+  }
+}
+
+TEST_F(GemmDefaults, OfGroupsAreLegalAndFitTheDevice) {
+  const auto grouped = std::make_shared<const Template>(LoadTemplate("grouped_gemm"));
+  const v1::Device devices[] = {PlannedDevice("sm_75", 40, 64),    PlannedDevice("sm_89", 128, 99),
+                                PlannedDevice("sm_90a", 132, 227), PlannedDevice("gfx942", 304, 64),
+                                *DescribeCpuLevel("x86-64-v3"),    *DescribeCpuLevel("x86-64-v4"),
+                                *DescribeCpuLevel("armv8-a")};
+  const std::string dtypes[] = {"f32", "f16", "bf16", "f8e4m3"};
+  std::set<std::string> kernels;
+  for (size_t i = 0; i < 210; ++i) {
+    const int64_t step = random_.Below(2) == 0 ? 16 : 1;
+    const int64_t m = DrawSize(random_, 15), n = 64 + step * DrawSize(random_, 10),
+                  k = step * DrawSize(random_, 10);
+    const std::string& dtype = dtypes[random_.Below(4)];
+    v1::Query query = GemmQuery({m, n, k, DrawSize(random_, 8)}, dtype, random_.Below(2) == 0);
+    if (dtype == "f8e4m3" && i % 2 == 0) (*query.mutable_options())["block_scales"] = "true";
+    const Problem problem(grouped, query, devices[i % std::size(devices)]);
+    SCOPED_TRACE(problem.device().arch() + " " + query.ShortDebugString());
+    kernels.merge(CheckEveryDefault(problem));
+  }
+  EXPECT_EQ(kernels.size(), grouped->kernels.size());
 }
 
 // One tile more than a wave holds would give its multiprocessor twice the average's work.

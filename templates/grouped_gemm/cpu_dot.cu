@@ -1,0 +1,3 @@
+#include "groups.cuh"
+
+#include "../gemm/cpu_dot.cu"

@@ -1,0 +1,3 @@
+#include "groups.cuh"
+
+#include "../gemm/mma.cu"
