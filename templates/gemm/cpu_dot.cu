@@ -22,9 +22,9 @@ WT_INLINE void multiply_tile(const Gemm& gemm, const float* a, int row, int colu
   i64 depth = 0;
   const auto step = [&](auto load_b) __attribute__((always_inline)) {
     Floats from_b[COLUMNS];
-    WT_UNROLL for (int j = 0; j < COLUMNS; ++j) {
-      from_b[j] = load_b(b[j]);
-      if (kBlockScaled) from_b[j] *= gemm.b_scale_at(depth, column_of(j));
+    WT_UNROLL for (int j = 0; j < COLUMNS; ++j) from_b[j] = load_b(b[j]);
+    if (kBlockScaled) {
+      WT_UNROLL for (int j = 0; j < COLUMNS; ++j) from_b[j] *= gemm.b_scale_at(depth, column_of(j));
     }
     WT_UNROLL for (int i = 0; i < kRows; ++i, a += LANES) {
       const Floats from_a = cpu::in_register(cpu::load<Floats>(a));

@@ -171,8 +171,8 @@ def test_buffers_that_are_not_aligned(warptune, kernel):
 
 
 def test_one_dropped_product_shows_in_bf16(warptune, tmp_path):
-    call = "cpu::Prefetcher next_a("
-    template = edited_gemm(tmp_path, "cpu_packed.cu", call, "if (pass == 0) strip[0] = 0; " + call)
+    drop, call = "if (depths.begin == 0) strip[0] = 0; ", "cpu::Prefetcher next_a("
+    template = edited_gemm(tmp_path, "cpu_packed.cu", call, drop + call)
     flags = [*problem("32x32x4096", "bf16", "nn"), "--kernel", "cpu_packed", "--budget", 1]
     result = warptune.json("check", template, *flags, "--device", "cpu", status=1)
     assert result["failures"] == {"wrong_result": 1}

@@ -32,7 +32,7 @@ def run_standalone(folder, compiler, kernel, dtype, layout, shape, macros, runne
     assert output_of("gemm", folder, compiler, macros, runner) == f"0 of {m * n} wrong\n"
 
 
-ON_CPU = CPU | {"GRID_X": 2, "PREFETCH_B": 1, "AHEAD_BYTES": 128, "BLOCK_K": 64}
+ON_CPU = CPU | {"GRID_X": 2, "PREFETCH_B": 1, "AHEAD_BYTES": 128, "BLOCK_K": 64, "BLOCK_N": 32}
 CPU_CASES = [
     ("cpu_packed", "f32", "nn", 0),
     ("cpu_packed", "f16", "nt", 0),

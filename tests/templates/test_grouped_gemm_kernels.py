@@ -21,7 +21,7 @@ DECODE, PREFILL = "8x1536x2048x128", "32768x1536x2048x128"
         ("skinny", "6x13x77x9", "f8e4m3", "nt", "relu"),
         ("portable", "131x75x19x4", "f32", "nn", "gelu"),
         ("cpu_packed", "2400x75x19x2", "f32", "nn", "gelu"),
-        ("cpu_packed", "77x301x269x5", "f8e4m3", "nt", "blocks"),
+        ("cpu_packed", "77x901x269x9", "f8e4m3", "nt", "blocks"),
         ("cpu_direct", "120x75x77x7", "f16", "nn", "relu"),
         ("cpu_dot", "131x75x141x5", "bf16", "nt", "silu"),
     ],
