@@ -42,7 +42,7 @@ def weights(model: Model, dtype: torch.dtype, device: torch.device) -> torch.Ten
     """Multiples of one matrix, which are quicker to make than so many random numbers."""
     shape = (model.n, model.k) if model.layout == "nt" else (model.k, model.n)
     factors = torch.linspace(0.5, 1.5, model.experts, dtype=dtype, device=device) / model.k**0.5
-    stored = torch.randn(shape, dtype=dtype, device=device) * factors[:, None, None]
+    stored: torch.Tensor = torch.randn(shape, dtype=dtype, device=device) * factors[:, None, None]
     return stored.mT if model.layout == "nt" else stored
 
 
