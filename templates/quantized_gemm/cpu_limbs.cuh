@@ -74,7 +74,7 @@ class ChunkSums {
     WT_UNROLL for (int limb = 0; limb < kLimbs; ++limb) {
       const Words word = Words{} + a.limbs[step][limb];
       WT_UNROLL for (int j = 0; j < VECTORS; ++j) {
-        sums_[limb][j] = cpu::dot_bytes(sums_[limb][j], operands[j], word);
+        sums_[limb][j] = cpu::dot_bytes<kBits>(sums_[limb][j], operands[j], word);
       }
     }
   }

@@ -6,7 +6,8 @@
 namespace wt::cpu {
 
 // In each lane, `sum` plus the four products of an unsigned byte of `a` and a signed byte of `b`.
-template <class Words>
+// CPUs that lack the instruction can still be quick if a's bytes have fewer than 8 bits.
+template <int kBitsOfA, class Words>
 WT_INLINE Words dot_bytes(Words sum, Words a, Words b) {
 #if defined(__AVX512VNNI__)
   asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
@@ -15,6 +16,18 @@ WT_INLINE Words dot_bytes(Words sum, Words a, Words b) {
 #elif defined(__ARM_FEATURE_MATMUL_INT8)
   asm("usdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
 #else
+#if defined(__AVX2__)
+  if constexpr (kBitsOfA < 8) {  // No pair saturates.
+    asm("vpmaddubsw %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    asm("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "vm"(Words{} + 0x10001));
+    return sum + a;
+  }
+#elif defined(__ARM_FEATURE_DOTPROD)
+  if constexpr (kBitsOfA < 8) {
+    asm("sdot %0.4s, %1.16b, %2.16b" : "+w"(sum) : "w"(a), "w"(b));
+    return sum;
+  }
+#endif
   using Ints = Vector<int, sizeof(Words) / 4>;
   for (int shift = 0; shift < 32; shift += 8) {
     sum += (a >> shift & 0xff) * Words(Ints(b << (24 - shift)) >> 24);
