@@ -8,8 +8,6 @@
 constexpr int kThreadColumns = 4;
 constexpr int kRunWords = 4, kRunDepth = kRunWords * kWordCodes;  // What a thread takes in a turn.
 constexpr int kBlockDepth = SLICES * kRunDepth;
-// With more rows, AMD's compiler would load a whole run's activations at once, and spill them.
-constexpr int kUnrolledWords = BLOCK_M <= 4 ? kRunWords : 1;
 
 static_assert(BLOCK_N * SLICES == THREADS * kThreadColumns, "threads cover the tile");
 static_assert(OPTION_GROUP_SIZE % kRunDepth == 0, "a run lies within a group");
@@ -97,7 +95,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, 1) quantized_portable(QUAN
     }
     __syncthreads();
 
-#pragma unroll kUnrolledWords
+    // Unrolled, this would convert a whole run at once, and take all the registers.
+#pragma unroll 1
     for (int depth = 0; depth < kRunDepth; depth += kWordCodes) {
       add_word(sums, runs, [&](int row) { return &shared.a[row][slice][depth]; });
     }

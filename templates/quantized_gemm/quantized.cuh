@@ -1,7 +1,9 @@
 // What the kernels share: the weights as callers store them, and gemm's way from a sum to C.
 #pragma once
 
-#define OPTION_LAYOUT_NT 1  // W is N x K.
+// The options that only gemm has.
+#define OPTION_LAYOUT_NT 1
+#define OPTION_BLOCK_SCALES 0
 #include "../gemm/gemm.cuh"
 
 using wt::u8;
