@@ -7,8 +7,6 @@ from foreign import CPU, HOST, TEMPLATES, output_of
 
 pytestmark = pytest.mark.heavy
 
-ARM = ["aarch64-linux-gnu-g++", "-static", "-march=armv8.6-a"]
-
 
 def run_standalone(folder, compiler, method, bits, lanes, vectors, unpack, runner=()):
     dtype = "bf16" if method == "pairs" else "f32"
@@ -35,18 +33,27 @@ def run_standalone(folder, compiler, method, bits, lanes, vectors, unpack, runne
 
 
 @pytest.mark.parametrize(
-    ("method", "bits", "instruction"), [("limbs", 4, b"\tusdot\t"), ("pairs", 8, b"\tbfdot\t")]
+    ("arch", "method", "bits", "instruction"),
+    [
+        ("armv8.6-a", "limbs", 8, "usdot"),
+        ("armv8.2-a+dotprod", "limbs", 4, "sdot"),
+        ("armv8.6-a", "pairs", 4, "bfdot"),
+    ],
 )
-def test_neon_under_qemu(tmp_path, method, bits, instruction):
+def test_neon_under_qemu(tmp_path, arch, method, bits, instruction):
+    compiler = ["aarch64-linux-gnu-g++", "-static", f"-march={arch}"]
     qemu = ["qemu-aarch64", "-cpu", "max"]
-    run_standalone(tmp_path, ARM, method, bits, 4, 4, method == "pairs", qemu)
-    assembly = ["aarch64-linux-gnu-objdump", "-d", tmp_path / "kernel"]
-    assert instruction in subprocess.check_output(assembly)
+    run_standalone(tmp_path, compiler, method, bits, 4, 4, method == "pairs", qemu)
+    code = subprocess.check_output(["aarch64-linux-gnu-objdump", "-d", tmp_path / "kernel"])
+    assert f"\t{instruction}\t".encode() in code
 
 
 @pytest.mark.parametrize(
-    ("method", "bits", "lanes", "vectors", "unpack"),
-    [("floats", 4, 8, 2, False), ("floats", 8, 8, 2, True), ("limbs", 8, 16, 4, False)],
+    ("method", "bits", "unpack"), [("floats", 4, False), ("floats", 8, True), ("limbs", 4, False)]
 )
-def test_wide_vectors_lowered_to_the_host(tmp_path, method, bits, lanes, vectors, unpack):
-    run_standalone(tmp_path, HOST, method, bits, lanes, vectors, unpack)
+def test_avx2(tmp_path, method, bits, unpack):
+    run_standalone(tmp_path, [*HOST, "-march=x86-64-v3"], method, bits, 8, 2, unpack)
+
+
+def test_sixteen_lanes_lowered_to_the_host(tmp_path):
+    run_standalone(tmp_path, HOST, "limbs", 8, 16, 4, False)
