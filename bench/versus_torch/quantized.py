@@ -64,9 +64,9 @@ def as_pytorch_has_it(layer: Layer, bits: int, like: torch.Tensor) -> QuantizedW
 
 
 def check(x: torch.Tensor, weight: QuantizedWeight, result: Any, slack: float = 1) -> None:
-    last = QuantizedWeight(
-        *(one[-CHECKED_COLUMNS:] if torch.is_tensor(one) else one for one in weight)
-    )
+    tensors = {name: one for name, one in weight._asdict().items() if torch.is_tensor(one)}
+    tails: dict[str, Any] = {name: one[-CHECKED_COLUMNS:] for name, one in tensors.items()}
+    last = weight._replace(**tails)
     wanted = F.linear(x.double(), last.dequantize().double())
     tolerance = slack * max(torch.finfo(result.dtype).eps, 1e-5)
     got = result[:, -CHECKED_COLUMNS:].double()
@@ -81,7 +81,7 @@ def packed_peer(x: torch.Tensor, weight: QuantizedWeight) -> Call:
         if weight.bits == 8:
             codes = (weight.codes ^ 128).view(torch.int8)
             return partial(torch._weight_int8pack_mm, x, codes, scales[:, 0].contiguous())
-        assert weight.zeros is not None
+        assert weight.zeros is not None and weight.group_size is not None
         low, high = weight.codes & 15, weight.codes >> 4
         offsets = ((8 - weight.zeros.float()) * scales).to(x.dtype)
         affine = torch.stack([scales.T, offsets.T], -1).contiguous()

@@ -18,9 +18,12 @@ WT_INLINE Words dot_bytes(Words sum, Words a, Words b) {
 #else
 #if defined(__AVX2__)
   if constexpr (kBitsOfA < 8) {  // No pair saturates.
-    asm("vpmaddubsw %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
-    asm("vpmaddwd %2, %1, %0" : "=v"(a) : "v"(a), "vm"(Words{} + 0x10001));
-    return sum + a;
+    // Left to add for itself, GCC puts the sums off, and spills the products.
+    Words products;
+    asm("vpmaddubsw %3, %2, %1; vpmaddwd %4, %1, %1; vpaddd %1, %0, %0"
+        : "+v"(sum), "=&v"(products)
+        : "v"(a), "v"(b), "v"(Words{} + 0x10001));
+    return sum;
   }
 #elif defined(__ARM_FEATURE_DOTPROD)
   if constexpr (kBitsOfA < 8) {
