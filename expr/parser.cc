@@ -78,12 +78,18 @@ void RenameVariable(Expr& expr, const std::string& from, const std::string& to) 
   for (Expr& operand : *expr.mutable_operands()) RenameVariable(operand, from, to);
 }
 
-int CountNodes(const Expr& expr, int depth) {
-  if (depth > kMaxExpressionDepth) {
-    throw InvalidInput("the expression nests over {} levels", kMaxExpressionDepth);
+// `a + b + c` looks flat, but its tree has a level for each operator. So a tree may be taller than
+// its text nests, and still be safe to walk by recursion. One that is to travel in a message, which
+// Protobuf reads to 100 levels, must also pass CheckExpressionSize.
+constexpr int kMaxParsedHeight = 256;
+
+int CountNodes(const Expr& expr, int max_height, int level = 1) {
+  if (level > max_height) {
+    throw InvalidInput("the expression nests over {} levels, counting each operator of a chain",
+                       max_height);
   }
   int nodes = 1;
-  for (const Expr& operand : expr.operands()) nodes += CountNodes(operand, depth + 1);
+  for (const Expr& operand : expr.operands()) nodes += CountNodes(operand, max_height, level + 1);
   if (nodes > kMaxExpressionNodes) throw InvalidInput("the expression is too large");
   return nodes;
 }
@@ -123,7 +129,7 @@ class Parser {
       Expr right = BitOr();
       Expr link = Compared(*op, std::move(left), right);
       chain = chain ? Node(Expr::AND, std::move(*chain), std::move(link)) : std::move(link);
-      CheckExpressionSize(*chain);
+      CountNodes(*chain, kMaxParsedHeight);
       left = std::move(right);
     }
     return chain ? std::move(*chain) : std::move(left);
@@ -329,10 +335,10 @@ Expr ParseExpression(std::string_view text) {
     throw InvalidInput("the expression has over {} characters", kMaxExpressionLength);
   }
   Expr expr = Parser(text).ParseAll();
-  CheckExpressionSize(expr);
+  CountNodes(expr, kMaxParsedHeight);
   return expr;
 }
 
-void CheckExpressionSize(const Expr& expr) { CountNodes(expr, 1); }
+void CheckExpressionSize(const Expr& expr) { CountNodes(expr, kMaxExpressionDepth); }
 
 }  // namespace warptune

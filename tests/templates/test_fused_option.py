@@ -44,9 +44,12 @@ def test_names_are_the_users_own(warptune, expression, canonical):
         ("w[N] + w[M]", "'w' is both w[N] and w[M]"),
         ("(a + b)[N]", "not with lists"),
         ("+".join("abcdefghi"), "it names 9 tensors, and the limit is 8"),
+        ("a" + " + a" * 256, "nests over 256 levels"),
+        ("abs(" * 65 + "a" + ")" * 65, "nests over 64 levels"),
         ("sillu(a)", "did you mean 'silu'?"),
         ("a; } #include <x>", "expected an operator at column 2"),
     ],
+    ids=lambda text: text[:24],
 )
 def test_bad_expressions_are_refused(warptune, expression, message):
     flags = [*PROBLEM, f"--option=expression={expression}"]

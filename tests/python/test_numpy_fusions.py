@@ -1,0 +1,18 @@
+"""Long formulas, masks, mixed dtypes and means, against NumPy."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import warptune
+
+
+def draw(*shape, dtype=np.float32):
+    return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
+
+
+def test_a_sum_of_200_terms_is_added_from_the_left():
+    # Small terms are lost beside the large ones, so any other order gives other bits.
+    terms = {"a": draw(33) * 1e4, "b": draw(2, 33), "c": draw(3, 2, 33) / 100}
+    text = "a" + "".join(f" {'+-'[i % 7 > 3]} {'bca'[i % 3]}" for i in range(199))
+    assert_array_equal(warptune.fused(text)(**terms), eval(text, {}, terms), strict=True)
