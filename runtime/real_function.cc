@@ -59,9 +59,13 @@ void CheckCall(const v1::Expr& call) {
   if (std::ranges::count(RealFunctionNames(), name) == 0) {
     throw InvalidInput("unknown function '{}'; {}", name, Suggest(name, RealFunctionNames()));
   }
-  const bool folds = name == "min" || name == "max";
-  if (folds ? call.operands_size() < 2 : call.operands_size() != 1) {
-    throw InvalidInput("{}() takes {}", name, folds ? "two or more arguments" : "one argument");
+  const int count = call.operands_size();
+  if (name == "min" || name == "max") {
+    if (count < 2) throw InvalidInput("{}() takes two or more arguments", name);
+  } else if (name == "where") {
+    if (count != 3) throw InvalidInput("where() takes a condition and two values");
+  } else if (count != 1) {
+    throw InvalidInput("{}() takes one argument", name);
   }
 }
 
@@ -79,8 +83,9 @@ void CheckReal(const v1::Expr& expr, const std::vector<std::string>& variables) 
   } else if (expr.op() == v1::Expr::CALL) {
     CheckCall(expr);
   } else if (IsBitOperator(expr.op())) {
-    throw InvalidInput("a kernel computes with floats, which have no bit operators{}",
-                       expr.op() == v1::Expr::BIT_XOR ? "; write ** for a power" : "");
+    throw InvalidInput(
+        "a kernel computes with floats, which have no bit operators; write {}",
+        expr.op() == v1::Expr::BIT_XOR ? "** for a power" : "'and', 'or' and 'not' for masks");
   } else if (FindRealOperator(expr.op()) == nullptr) {
     throw InvalidInput("a kernel computes with numbers, not with lists");
   }
@@ -136,9 +141,9 @@ bool RealFunction::Uses(const std::string& variable) const {
 }
 
 const std::vector<std::string>& RealFunctionNames() {
-  static const std::vector<std::string> names = {"abs",       "erf",  "exp",  "floor", "gelu",
-                                                 "gelu_tanh", "log",  "max",  "min",   "relu",
-                                                 "sigmoid",   "silu", "sqrt", "tanh"};
+  static const std::vector<std::string> names = {
+      "abs", "cos",  "erf",   "exp",     "floor", "gelu", "gelu_tanh", "log",  "max",
+      "min", "relu", "rsqrt", "sigmoid", "silu",  "sin",  "sqrt",      "tanh", "where"};
   return names;
 }
 

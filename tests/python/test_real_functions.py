@@ -2,6 +2,7 @@
 
 import math
 import re
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -29,11 +30,15 @@ EXACT = {
     "x / y": np.divide,
     "x // y": np.floor_divide,
     "x % y": np.remainder,
+    "where(x, y, 2)": lambda x, y: np.where(x != 0, y, 2),
     "x and y": lambda x, y: np.where(x != 0, y, x),
     "x or y": lambda x, y: np.where(x != 0, x, y),
     "-x if x <= y else not y": lambda x, y: np.where(x <= y, -x, y == 0),
 }
 APPROXIMATE = {
+    "rsqrt(x)": lambda x, y: 1 / np.sqrt(x),
+    "sin(x)": lambda x, y: np.sin(x),
+    "cos(x)": lambda x, y: np.cos(x),
     "log(x)": lambda x, y: np.log(x),
     "erf(x)": lambda x, y: erf(x),
     "tanh(x)": lambda x, y: np.tanh(x),
@@ -100,18 +105,36 @@ def write_template(folder, real):
     return folder
 
 
+def nearest_to_quarter_turns():
+    """For each exponent, the floats at which sin or cos cancels the most.
+
+    Those are the denominators of the continued fraction of 2^exponent / (pi / 2).
+    """
+    # Machin's formula.
+    terms = [(k, 2 * k + 1) for k in range(60)]
+    half_pi = sum(Fraction((-1) ** k, n) * (Fraction(8, 5**n) - Fraction(2, 239**n)) for k, n in terms)
+    found = []
+    for exponent in range(-23, 105):
+        rest, last, integer = Fraction(2) ** exponent / half_pi % 1, 0, 1
+        while integer < 2**24:
+            found += [math.ldexp(integer, exponent), math.ldexp(-integer, exponent)]
+            whole, rest = divmod(1 / rest, 1)
+            last, integer = integer, whole * integer + last
+    return found
+
+
 def sample(count):
     """Every pair of special values, any bits, and the ranges in which the functions bend."""
     edges = [0, LIMITS.smallest_subnormal, LIMITS.tiny, 1e-6, 0.1, 0.5, 1, 2, 3, 4, 2**23, 2**24]
     edges += [13.2, 87.3, 88.7, 88.8, 104, 1e10, 2e19, LIMITS.max, np.inf, np.nan]
     special = np.array([*edges, *np.negative(edges)], np.float32)
-    random = np.random.default_rng(0)
+    random, angles = np.random.default_rng(0), nearest_to_quarter_turns()
 
     def draw(pairs):
         bits = random.integers(0, 2**32, count, np.uint32).view(np.float32)
-        ranges = [random.uniform(-reach, reach, count) for reach in (1.5, 4, 15, 110)]
+        ranges = [random.uniform(-reach, reach, count) for reach in (1.5, 4, 15, 110, 2e6)]
         quiet = np.where(np.isnan(bits), np.float32("nan"), bits)
-        return np.concatenate([pairs.ravel(), quiet, *ranges], dtype=np.float32)
+        return np.concatenate([pairs.ravel(), quiet, angles, *ranges], dtype=np.float32)
 
     return tuple(map(draw, np.meshgrid(special, special)))
 
@@ -175,7 +198,7 @@ def test_on_an_emulated_gpu(python, tmp_path):
 
 
 def test_no_function_is_left_out():
-    manual = (ROOT / "docs/templates.md").read_text()
+    manual = (ROOT / "docs/expressions.md").read_text()
     names = re.search(r"`(abs min max [a-z_ ]+)`", manual)[1].split()
     assert set(names) == set(re.findall(r"(\w+)\(", " ".join(EXPRESSIONS)))
 

@@ -46,6 +46,8 @@ def test_names_are_the_users_own(warptune, expression, canonical):
         ("+".join("abcdefghi"), "it names 9 tensors, and the limit is 8"),
         ("a" + " + a" * 256, "nests over 256 levels"),
         ("abs(" * 65 + "a" + ")" * 65, "nests over 64 levels"),
+        ("where(a, b)", "where() takes a condition and two values"),
+        ("a * ~keep", "write 'and', 'or' and 'not' for masks"),
         ("sillu(a)", "did you mean 'silu'?"),
         ("a; } #include <x>", "expected an operator at column 2"),
     ],

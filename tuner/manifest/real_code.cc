@@ -13,9 +13,9 @@ namespace {
 // For each operator that a RealFunction can hold.
 const char* CppPattern(v1::Expr::Op op) {
   static const std::map<v1::Expr::Op, const char*> patterns = {
-      {v1::Expr::IF, "wt_choose({0}, {1}, {2})"},
-      {v1::Expr::OR, "wt_choose({0}, {0}, {1})"},
-      {v1::Expr::AND, "wt_choose({0}, {1}, {0})"},
+      {v1::Expr::IF, "where({0}, {1}, {2})"},
+      {v1::Expr::OR, "where({0}, {0}, {1})"},
+      {v1::Expr::AND, "where({0}, {1}, {0})"},
       {v1::Expr::NOT, "Real({0} == 0)"},
       {v1::Expr::LESS, "Real({0} < {1})"},
       {v1::Expr::LESS_EQUAL, "Real({0} <= {1})"},
@@ -63,8 +63,10 @@ class RealEmitter {
           fmt::format(fmt::runtime(CppPattern(expr.op())), operands[0], operands[1], operands[2]));
     }
     const std::string& function = expr.name();
+    if (function != "min" && function != "max") {
+      return Define(fmt::format("{}({})", function, Join(operands)));
+    }
     std::string result = operands[0];
-    if (operands.size() == 1) return Define(fmt::format("{}({})", function, result));
     for (size_t i = 1; i < operands.size(); ++i) {
       result = Define(fmt::format("{}({}, {})", function, result, operands[i]));
     }
@@ -92,12 +94,7 @@ class RealEmitter {
 
 }  // namespace
 
-std::string RealPrelude() {
-  return fmt::format(
-      "#include <{}>\ntemplate <class Real>\n"
-      "WT_INLINE Real wt_choose(Real c, Real a, Real b) {{ return c != 0 ? a : b; }}\n",
-      kRealHeader);
-}
+std::string RealPrelude() { return fmt::format("#include <{}>\n", kRealHeader); }
 
 std::string DefineReal(const std::string& name, const RealFunction& function) {
   const std::vector<std::string>& variables = function.variables();

@@ -6,7 +6,7 @@
 // independent chains side by side, where a CPU would not look far enough ahead to find them.
 #pragma once
 
-#include <warptune/cpu_vector.cuh>
+#include <warptune/cpu_floats.cuh>
 #include <warptune/math.cuh>
 
 namespace wt::cpu {
@@ -59,6 +59,9 @@ struct Reals {
   friend WT_INLINE Reals abs(Reals x) { return copysign(x, 0); }
   friend WT_INLINE Reals floor(Reals x) { return zip_lanes([](float a) { return floorf(a); }, x); }
   friend WT_INLINE Reals sqrt(Reals x) { return zip_lanes([](float a) { return sqrtf(a); }, x); }
+  friend WT_INLINE Reals rsqrt(Reals x) { return 1 / sqrt(x); }
+  friend WT_INLINE Reals sin(Reals x) { return shifted_sin(x, 0); }
+  friend WT_INLINE Reals cos(Reals x) { return shifted_sin(x, 1); }
   // clang-format on
 
   friend WT_INLINE Reals pow(Reals x, Reals y) {
@@ -78,7 +81,7 @@ struct Reals {
                otherwise);
   }
 
-  friend WT_INLINE Reals wt_choose(Reals condition, Reals then, Reals otherwise) {
+  friend WT_INLINE Reals where(Reals condition, Reals then, Reals otherwise) {
     return zip([](Floats c, Floats a, Floats b) { return c != 0 ? a : b; }, condition, then,
                otherwise);
   }
@@ -117,6 +120,39 @@ struct Reals {
       return (a > 0) & (a < __builtin_inff()) ? value : special;
     };
     return zip(of_vector, x);
+  }
+
+ private:
+  // As math::shifted_sin. Vectors have no way to ask for a fused multiply-add, so the quarter turns
+  // come off in double, where the product with the first 32 bits of pi / 2 is exact.
+  static WT_INLINE Reals shifted_sin(Reals x, u32 quarters) {
+    const auto rest_of = [](Floats a, Floats count) {
+      using Doubles = Vector<double, kLanes>;
+      const Doubles wide = __builtin_convertvector(a, Doubles);
+      const Doubles n = __builtin_convertvector(count, Doubles);
+      return __builtin_convertvector(wide - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34, Floats);
+    };
+    const auto choose = [=](Floats count, Floats sine, Floats cosine) {
+      const Words all = Words(count) + quarters;
+      return Floats(Words((all & 1) != 0 ? cosine : sine) ^ (all & 2) << 30);
+    };
+    const Reals rounded = x * 0.636619772f + math::kRoundToInteger;
+    const Reals rest = zip(rest_of, x, rounded - math::kRoundToInteger);
+    const Reals values = zip(choose, rounded, math::small_sin(rest), math::small_cos(rest));
+
+    Floats large = {};
+    for (const Floats flags : (abs(x) > math::kLargeAngle).at) large += flags;
+    if (__builtin_expect(fold_lanes(large, [](auto a, auto b) { return a + b; }) == 0, 1)) {
+      return values;
+    }
+    return zip([=](Floats a, Floats b) { return redo_large_angles(a, b, quarters); }, x, values);
+  }
+
+  static __attribute__((noinline)) Floats redo_large_angles(Floats x, Floats values, u32 quarters) {
+    for (int lane = 0; lane < kLanes; ++lane) {
+      if (fabsf(x[lane]) > math::kLargeAngle) values[lane] = math::shifted_sin(x[lane], quarters);
+    }
+    return values;
   }
 };
 

@@ -1,14 +1,21 @@
 // The functions of an expression option, and the usual activations.
 //
 // The float versions are for kernels, and docs/expressions.md states their errors. Those that are
-// written here have no branches, so a loop over them vectorises on a CPU, and they cost a GPU at
-// most two special-function instructions. The double versions are the C library's, so a reference
-// that computes in double checks the float ones.
+// written here have no branches, apart from the sine's for large angles, so a loop over them
+// vectorises on a CPU. They cost a GPU at most two special-function instructions. The double
+// versions are the C library's, so a reference that computes in double checks the float ones.
 //
 // Templates also serve the vectors of <warptune/cpu_reals.cuh>, which bring their own primitives.
 #pragma once
 
+#include <warptune/angle.cuh>
+
 namespace wt::math {
+
+template <class Real>
+WT_INLINE Real where(Real condition, Real then, Real otherwise) {
+  return condition != 0 ? then : otherwise;
+}
 
 // A NaN wins on either side.
 template <class Real>
@@ -25,6 +32,9 @@ WT_INLINE double copysign(double x, double sign) { return ::copysign(x, sign); }
 WT_INLINE double floor(double x) { return ::floor(x); }
 WT_INLINE double fmod(double x, double y) { return ::fmod(x, y); }
 WT_INLINE double sqrt(double x) { return ::sqrt(x); }
+WT_INLINE double rsqrt(double x) { return 1 / ::sqrt(x); }
+WT_INLINE double sin(double x) { return ::sin(x); }
+WT_INLINE double cos(double x) { return ::cos(x); }
 WT_INLINE double log(double x) { return ::log(x); }
 WT_INLINE double pow(double x, double y) { return ::pow(x, y); }
 WT_INLINE double exp(double x) { return ::exp(x); }
@@ -77,6 +87,14 @@ WT_INLINE float reciprocal(float x) {
 #endif
 }
 
+WT_INLINE float rsqrt(float x) {
+#if WT_CUDA
+  return ::rsqrtf(x);
+#else
+  return 1 / ::sqrtf(x);
+#endif
+}
+
 // Python's `%`, whose result has the sign of y.
 template <class Real>
 WT_INLINE Real modulo(Real x, Real y) {
@@ -103,6 +121,28 @@ WT_INLINE Real polynomial(Real x, float lowest, Higher... higher) {
     return lowest + x * polynomial(x, higher...);
   }
 }
+
+// For the rest of an Angle.
+template <class Real>
+WT_INLINE Real small_sin(Real x) {
+  return x * polynomial(x * x, 1.0f, -0.166666493f, 0.00833179802f, -0.000194684602f);
+}
+template <class Real>
+WT_INLINE Real small_cos(Real x) {
+  return polynomial(x * x, 1.0f, -0.5f, 0.0416665971f, -0.0013885987f, 2.43226496e-5f);
+}
+
+// sin(x + quarters * pi / 2). A GPU's own instruction keeps no digits near the sine's zeros, and
+// its library's function needs a stack.
+WT_INLINE float shifted_sin(float x, u32 quarters) {
+  const Angle angle = reduce_angle(x);
+  quarters += angle.quarters;
+  const float value = quarters & 1 ? small_cos(angle.rest) : small_sin(angle.rest);
+  return quarters & 2 ? -value : value;
+}
+
+WT_INLINE float sin(float x) { return shifted_sin(x, 0); }
+WT_INLINE float cos(float x) { return shifted_sin(x, 1); }
 
 // The chance that a standard normal variable is over |x|. It keeps its digits where it is tiny.
 template <class Real>
