@@ -8,6 +8,8 @@
 
 #if OPTION_REDUCE_SUM
 using Fold = wt::Sum;
+#elif OPTION_REDUCE_MEAN
+using Fold = wt::Mean;
 #else
 using Fold = wt::Extreme<OPTION_REDUCE_MAX>;
 #endif

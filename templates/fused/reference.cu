@@ -4,7 +4,7 @@
 #include "parameters.cuh"
 
 WT_INLINE double fold(double a, double b) {
-  if (OPTION_REDUCE_SUM || a != a || b != b) return a + b;
+  if (OPTION_REDUCE_SUM || OPTION_REDUCE_MEAN || a != a || b != b) return a + b;
   return OPTION_REDUCE_MAX ? ::fmax(a, b) : ::fmin(a, b);
 }
 
@@ -44,5 +44,6 @@ extern "C" __global__ void evaluate(FUSED_PARAMETERS, double* partials) {
 extern "C" __global__ void fold_rows(FUSED_PARAMETERS, double* partials) {
   const wt::RowShare share(k * l * m, n);
   if (share.empty() || share.begin > 0) return;
-  y[share.row] = float(share.total(partials, [](double a, double b) { return fold(a, b); }));
+  const double total = share.total(partials, [](double a, double b) { return fold(a, b); });
+  y[share.row] = float(OPTION_REDUCE_MEAN ? total / n : total);
 }

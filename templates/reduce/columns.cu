@@ -6,8 +6,10 @@
 
 #include "reduce.cuh"
 
+// Each result stands for `count` elements of x. A part is passed on as it is, with a count of 1.
 template <int kGroups, int kVector, class Result, class Element>
-WT_INLINE void fold_strip(Result* results, const Element* matrices, i64 m, i64 n, wt::u32 parts) {
+WT_INLINE void fold_strip(Result* results, const Element* matrices, i64 m, i64 n, wt::u32 parts,
+                          i64 count) {
   constexpr int kSlices = BLOCK / kGroups, kWidth = kGroups * kVector, kHeight = kSlices * ITEMS;
   __shared__ float slice_totals[kSlices][kWidth];
 
@@ -44,7 +46,7 @@ WT_INLINE void fold_strip(Result* results, const Element* matrices, i64 m, i64 n
     float total = Fold::identity();
 #pragma unroll 8
     for (int s = 0; s < kSlices; ++s) total = Fold{}(total, slice_totals[s][at]);
-    results[job * n + left + at] = total;
+    results[job * n + left + at] = Fold::result(total, count);
   }
 }
 
@@ -52,10 +54,10 @@ WT_INLINE void fold_strip(Result* results, const Element* matrices, i64 m, i64 n
 extern "C" __global__ void __launch_bounds__(BLOCK, 1)
     fold_columns(FOLD_PARAMETERS, wt::u32 parts, float* partials) {
 #if STEPS == 1
-  fold_strip<GROUPS, VECTOR>(y, x, m, n, 1);
+  fold_strip<GROUPS, VECTOR>(y, x, m, n, 1, m);
 #else
   wt::start_next_step();
-  fold_strip<GROUPS, VECTOR>(partials, x, m, n, parts);
+  fold_strip<GROUPS, VECTOR>(partials, x, m, n, parts, 1);
 #endif
 }
 
@@ -63,6 +65,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1)
 extern "C" __global__ void __launch_bounds__(BLOCK, 1)
     fold_parts(FOLD_PARAMETERS, wt::u32 parts, const float* partials) {
   wt::await_previous_step();
-  fold_strip<LAST_GROUPS, 1>(y, partials, parts, n, 1);
+  fold_strip<LAST_GROUPS, 1>(y, partials, parts, n, 1, m);
 }
 #endif

@@ -20,9 +20,10 @@ WT_INLINE void fold_rows(Floats* totals, const Element* top, i64 n, cpu::Span co
   });
 }
 
+// Each result stands for `count` elements of x. A part is passed on as it is, with a count of 1.
 template <class Result, class Element>
 WT_INLINE void fold_strips(Result* results, const Element* matrices, i64 batch, i64 m, i64 n,
-                           i64 parts) {
+                           i64 parts, i64 count) {
   Floats* const totals = wt::dynamic_shared<Floats>();
   const i64 strips = wt::ceil_div(n, STRIP);
   cpu::for_each_piece(batch * parts, n, strips, [&](i64, i64 job, cpu::Span columns) {
@@ -37,21 +38,21 @@ WT_INLINE void fold_strips(Result* results, const Element* matrices, i64 batch, 
     for (; row < rows.end; ++row) fold_rows<1>(totals, matrix + row * n, n, columns);
     total = totals;
     cpu::for_each_vector<LANES, 1>(columns, [&](i64 at) {
-      cpu::store(results + job * n + at, cpu::narrow<Result>(*total++));
+      cpu::store(results + job * n + at, cpu::narrow<Result>(Fold::result(*total++, count)));
     });
   });
 }
 
 extern "C" WT_FLAT_ENTRY void fold_columns(FOLD_PARAMETERS, i64 parts, float* partials) {
 #if STEPS == 1
-  fold_strips(y, x, batch, m, n, 1);
+  fold_strips(y, x, batch, m, n, 1, m);
 #else
-  fold_strips(partials, x, batch, m, n, parts);
+  fold_strips(partials, x, batch, m, n, parts, 1);
 #endif
 }
 
 #if STEPS == 2
 extern "C" WT_FLAT_ENTRY void fold_parts(FOLD_PARAMETERS, i64 parts, const float* partials) {
-  fold_strips(y, partials, batch, parts, n, 1);
+  fold_strips(y, partials, batch, parts, n, 1, m);
 }
 #endif

@@ -9,6 +9,8 @@ using wt::i64;
 
 #if OPTION_OP_SUM
 using Fold = wt::Sum;
+#elif OPTION_OP_MEAN
+using Fold = wt::Mean;
 #else
 using Fold = wt::Extreme<OPTION_OP_MAX>;
 #endif

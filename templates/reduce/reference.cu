@@ -7,7 +7,7 @@ using wt::i64;
   T *y, const T *x, i64 batch, i64 m, i64 n, i64 lines, i64 length, double *partials
 
 WT_INLINE double fold(double a, double b) {
-  if (OPTION_OP_SUM || a != a || b != b) return a + b;
+  if (OPTION_OP_SUM || OPTION_OP_MEAN || a != a || b != b) return a + b;
   return OPTION_OP_MAX ? ::fmax(a, b) : ::fmin(a, b);
 }
 
@@ -24,5 +24,6 @@ extern "C" __global__ void fold_shares(PARAMETERS) {
 extern "C" __global__ void fold_lines(PARAMETERS) {
   const wt::RowShare share(lines, length);
   if (share.empty() || share.begin > 0) return;
-  y[share.row] = float(share.total(partials, [](double a, double b) { return fold(a, b); }));
+  const double total = share.total(partials, [](double a, double b) { return fold(a, b); });
+  y[share.row] = float(OPTION_OP_MEAN ? total / length : total);
 }

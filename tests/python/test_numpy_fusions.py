@@ -16,3 +16,15 @@ def test_a_sum_of_200_terms_is_added_from_the_left():
     terms = {"a": draw(33) * 1e4, "b": draw(2, 33), "c": draw(3, 2, 33) / 100}
     text = "a" + "".join(f" {'+-'[i % 7 > 3]} {'bca'[i % 3]}" for i in range(199))
     assert_array_equal(warptune.fused(text)(**terms), eval(text, {}, terms), strict=True)
+
+
+@pytest.mark.parametrize("axis", [None, 1, 2])
+def test_a_mean_is_divided_before_it_is_rounded(axis):
+    x = 5000 + 500 * draw(2, 37, 65, dtype=np.float16)  # Every sum would overflow.
+    want = x.mean(axis, dtype=float).astype(np.float16)
+    assert_allclose(warptune.reduce(x, "mean", axis), want, rtol=2**-10, strict=True)
+
+
+def test_the_mean_of_a_formula_along_a_long_row():
+    x = draw(3, 40_001)
+    assert_allclose(warptune.fused("x * x", "mean")(x), np.mean(x * x, -1, float), rtol=1e-6)

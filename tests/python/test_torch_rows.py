@@ -88,6 +88,7 @@ def test_extremes_keep_nan(op, theirs):
 
 def test_reductions_of_nothing_and_of_one_number():
     assert_close(warptune.reduce(draw(3, 0), dim=1), torch.zeros(3))
+    assert_close(warptune.reduce(draw(3, 0), "mean", 1), torch.full((3,), math.nan))
     assert warptune.reduce(draw(0, 9), dim=1).shape == (0,)
     assert_close(warptune.reduce(torch.tensor(2.5), dim=0), torch.tensor(2.5))
 
@@ -175,7 +176,7 @@ def test_entries_compile_into_one_graph():
         (lambda x: warptune.softmax(x.double()), ValueError, "f64"),
         (lambda x: warptune.rmsnorm(x, x[:, 0]), ValueError, "weight"),
         (lambda x: warptune.layernorm(x, x.mT), ValueError, "not the end of"),
-        (lambda x: warptune.reduce(x, "mean"), ValueError, "mean"),
+        (lambda x: warptune.reduce(x, "median"), ValueError, "median"),
         (lambda x: warptune.reduce(x, dim=(0, -2)), ValueError, "twice"),
         (lambda x: warptune.reduce(x[:0], "max"), ValueError, "no elements"),
         (lambda x: warptune.transpose(x[0]), ValueError, "two axes"),
@@ -187,7 +188,7 @@ def test_entries_compile_into_one_graph():
         (lambda x: warptune.fused("a + b")(1, 2), TypeError, "only numbers"),
         (lambda x: warptune.fused("sillu(a)")(x), ValueError, "did you mean 'silu'"),
         (lambda x: warptune.fused("1 + 2"), ValueError, "0 names"),
-        (lambda x: warptune.fused("a", "mean"), ValueError, "reduce must be"),
+        (lambda x: warptune.fused("a", "median"), ValueError, "reduce must be"),
     ],
 )
 def test_bad_calls_say_what_is_wrong(call, error, message):

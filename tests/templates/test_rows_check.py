@@ -9,6 +9,7 @@ from program import ROOT
 
 CPU, SM80, SM90 = "--device cpu", "--arch sm_80", "--arch sm_90a"
 NORM = "--option weight --option residual"
+COLUMN_MEANS = "--option over=columns --option op=mean"
 BROADCAST = "--option 'expression=silu(a) * w[N] + r[L][M] * s[0] - q[K][N] / t[K]'"
 
 
@@ -72,6 +73,9 @@ def heavy(*row):
         heavy("reduce", "columns", SM90, "100000x1", "f32", "--option over=columns"),
         heavy("reduce", "cpu_fold", CPU, "5x7", "f16", ""),
         heavy("reduce", "cpu_columns", CPU, "100000x3", "f16", "--option over=columns"),
+        heavy("reduce", "fold", SM80, "1x40001", "f16", "--option op=mean"),
+        heavy("reduce", "columns", SM90, "2051x32", "f32", COLUMN_MEANS),
+        heavy("reduce", "cpu_columns", CPU, "331x259", "bf16", COLUMN_MEANS),
         heavy("transpose", "portable", SM80, "331x3x2", "f32", ""),
         heavy("transpose", "portable", SM80, "1x1", "f16", ""),
         heavy("transpose", "cpu_tiles", CPU, "1x100000", "f16", ""),

@@ -1,4 +1,5 @@
-// The ways to fold many values into one. Each takes floats, or a CPU's vectors of them.
+// The ways to fold many values into one. Each takes floats, or a CPU's vectors of them. Its
+// `result` turns the total of `count` values into the answer.
 #pragma once
 
 namespace wt {
@@ -9,6 +10,18 @@ struct Sum {
   template <class Value>
   WT_INLINE Value operator()(Value a, Value b) const {
     return a + b;
+  }
+
+  template <class Value>
+  static WT_INLINE Value result(Value total, i64 /*count*/) {
+    return total;
+  }
+};
+
+struct Mean : Sum {
+  template <class Value>
+  static WT_INLINE Value result(Value total, i64 count) {
+    return total / float(count);
   }
 };
 
@@ -27,6 +40,11 @@ struct Extreme {
     const Value winner = kLargest ? (b > a ? b : a) : (b < a ? b : a);
     return b != b ? b : winner;
 #endif
+  }
+
+  template <class Value>
+  static WT_INLINE Value result(Value total, i64 /*count*/) {
+    return total;
   }
 };
 

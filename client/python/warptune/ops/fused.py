@@ -95,7 +95,7 @@ class Fused:
         return _Layout(text, arguments, result[:-1] if self.reduce else result)
 
 
-def fused(expression: str, reduce: Literal["sum", "max", "min"] | None = None) -> Fused:
+def fused(expression: str, reduce: Literal["sum", "mean", "max", "min"] | None = None) -> Fused:
     """Makes one kernel of an expression, with an optional reduction along the last axis.
 
         swiglu = warptune.fused("silu(gate) * up")
@@ -104,8 +104,8 @@ def fused(expression: str, reduce: Literal["sum", "max", "min"] | None = None) -
     Pass the operands by name, or in the order in which the text first names them. Each is a number
     or a tensor. The tensors have one dtype, and broadcast as in NumPy.
     """
-    if reduce not in (None, "sum", "max", "min"):
-        raise InvalidInput(f"reduce must be 'sum', 'max', 'min' or None, not {reduce!r}")
+    if reduce not in (None, "sum", "mean", "max", "min"):
+        raise InvalidInput(f"reduce must be 'sum', 'mean', 'max', 'min' or None, not {reduce!r}")
     return Fused(expression, reduce)
 
 

@@ -61,18 +61,18 @@ def transpose(x: Tensor) -> Tensor:
 
 def reduce(
     x: Tensor,
-    op: Literal["sum", "max", "min"] = "sum",
+    op: Literal["sum", "mean", "max", "min"] = "sum",
     dim: int | Sequence[int] | None = None,
     keepdim: bool = False,
 ) -> Tensor:
-    """As `torch.sum`, `torch.amax` or `torch.amin`. Without `dim`, it reduces every axis."""
+    """As `torch.sum`, `mean`, `amax` or `amin`. Without `dim`, it reduces every axis."""
     shape = x.shape
     axes = _axes(x, dim)
     kept = [1 if i in axes else size for i, size in enumerate(shape) if keepdim or i not in axes]
     if 0 in [shape[axis] for axis in axes]:
-        if op != "sum":
+        if op not in ("sum", "mean"):
             raise InvalidInput(f"the {op} of no elements is undefined: the shape is {tuple(shape)}")
-        return x.sum(tuple(axes)).reshape(kept)
+        return getattr(x, op)(tuple(axes)).reshape(kept)
 
     if len(axes) == len(shape):
         return kernel("reduce", op=op, over="all")(x.reshape(-1, *shape[-1:])).reshape(kept)

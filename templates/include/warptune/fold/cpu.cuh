@@ -12,17 +12,18 @@ extern "C" WT_FLAT_ENTRY void fold_rows(FOLD_PARAMETERS, wt::i64 rows, wt::i64 w
       rows, width, STEPS == 1 ? 1 : parts, [&](i64 job, i64 row, cpu::Span columns) {
         const float total = cpu::fold_columns<LANES, ITEMS>(columns, Fold{}, source.row(row));
         if (STEPS == 1) {
-          y[row] = total;
+          y[row] = Fold::result(total, width);
         } else {
           partials[job] = total;
         }
       });
 }
 
-extern "C" __global__ void fold_parts(T* y, wt::i64 rows, wt::i64 parts, const float* partials) {
+extern "C" __global__ void fold_parts(T* y, wt::i64 rows, wt::i64 width, wt::i64 parts,
+                                      const float* partials) {
   for (wt::i64 row = 0; row < rows; ++row) {
     double total = Fold::identity();
     for (wt::i64 i = 0; i < parts; ++i) total = Fold{}(total, double(partials[row * parts + i]));
-    y[row] = float(total);
+    y[row] = float(Fold::result(total, width));
   }
 }

@@ -28,7 +28,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1)
   total = wt::Team<TEAM>().reduce(total, Fold{});
   if (row >= rows || threadIdx.x % TEAM != 0) return;
   if (STEPS == 1) {
-    y[row] = total;
+    y[row] = Fold::result(total, width);
   } else {
     partials[job] = total;
   }
@@ -36,7 +36,7 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1)
 
 #if STEPS == 2
 extern "C" __global__ void __launch_bounds__(BLOCK, 1)
-    fold_parts(T* __restrict__ y, wt::u32 parts, const float* partials) {
+    fold_parts(T* __restrict__ y, wt::i64 width, wt::u32 parts, const float* partials) {
   wt::await_previous_step();
   partials += wt::i64(blockIdx.x) * parts;
   float total = Fold::identity();
@@ -47,6 +47,6 @@ extern "C" __global__ void __launch_bounds__(BLOCK, 1)
     total = Fold{}(total, tile.fold(Fold{}, tile.load<wt::Reuse::kOften>(partials + first)));
   }
   total = wt::Team<BLOCK>().reduce(total, Fold{});
-  if (threadIdx.x == 0) y[blockIdx.x] = total;
+  if (threadIdx.x == 0) y[blockIdx.x] = Fold::result(total, width);
 }
 #endif

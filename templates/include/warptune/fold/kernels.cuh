@@ -5,7 +5,7 @@
 //   FOLD_SOURCE      an expression of those, whose row(index) reads a row: on a GPU, called with a
 //                    RowTile, it gives a function of (item, lane); on a CPU, called with a column,
 //                    it gives a vector of floats
-//   Fold             wt::Sum, wt::Max or wt::Min
+//   Fold             wt::Sum, wt::Mean, wt::Max or wt::Min
 //
 // and then includes this. The order of the operations is fixed by the configuration and the shape.
 #pragma once
