@@ -1,9 +1,9 @@
 #include <warptune/normalize/operands.cuh>
 
-#define ROW_PARAMETERS                                                                          \
-  T *__restrict__ y, T *__restrict__ summed, const T *__restrict__ x,                           \
-      const T *__restrict__ weight, const T *__restrict__ bias, const T *__restrict__ residual, \
-      float eps, i64 m, i64 n
+#define ROW_PARAMETERS                                                    \
+  T *__restrict__ y, T *__restrict__ summed, const T *__restrict__ x,     \
+      const Weight *__restrict__ weight, const Weight *__restrict__ bias, \
+      const T *__restrict__ residual, float eps, i64 m, i64 n
 #define ROW_OPERANDS {m, n, y, x, summed, residual, weight, bias, eps}
 
 // Squares are taken about the mean, so a large mean does not cancel a small variance away. The

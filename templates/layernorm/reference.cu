@@ -3,9 +3,9 @@
 
 using wt::i64;
 
-#define PARAMETERS                                                                           \
-  T *y, T *summed, const T *x, const T *weight, const T *bias, const T *residual, float eps, \
-      i64 m, i64 n, double *sums, double *squares
+#define PARAMETERS                                                                            \
+  T *y, T *summed, const T *x, const T_weight *weight, const T_bias *bias, const T *residual, \
+      float eps, i64 m, i64 n, double *sums, double *squares
 
 extern "C" __global__ void find_sums(PARAMETERS) {
   const wt::RowShare share(m, n);

@@ -2,7 +2,7 @@
 
 #define ROW_PARAMETERS                                                \
   T *__restrict__ y, T *__restrict__ summed, const T *__restrict__ x, \
-      const T *__restrict__ weight, const T *__restrict__ residual, float eps, i64 m, i64 n
+      const Weight *__restrict__ weight, const T *__restrict__ residual, float eps, i64 m, i64 n
 #define ROW_OPERANDS {m, n, y, x, summed, residual, weight, nullptr, eps}
 
 struct Statistics {

@@ -3,8 +3,8 @@
 
 using wt::i64;
 
-#define PARAMETERS                                                                          \
-  T *y, T *summed, const T *x, const T *weight, const T *residual, float eps, i64 m, i64 n, \
+#define PARAMETERS                                                                                 \
+  T *y, T *summed, const T *x, const T_weight *weight, const T *residual, float eps, i64 m, i64 n, \
       double *squares
 
 extern "C" __global__ void find_squares(PARAMETERS) {

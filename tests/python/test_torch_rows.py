@@ -55,6 +55,19 @@ def test_norms_with_everything(dtype):
     assert_close(warptune.layernorm(x, weight, bias, residual=residual), (want, summed))
 
 
+def test_norms_of_a_narrow_input_keep_the_digits_of_f32_weights():
+    x = draw(3, 2, 165, dtype=torch.bfloat16)
+    weight, bias = 1 + draw(2, 165) / 100, draw(2, 165, seed=1)
+
+    def assert_rounded_once(got, want):
+        assert got.dtype == x.dtype and (got != want.bfloat16()).sum() <= 2
+        assert_close(got, want.bfloat16())
+
+    assert_rounded_once(warptune.rmsnorm(x, weight), F.rms_norm(x.float(), (2, 165), weight, 1e-6))
+    want = F.layer_norm(x.float(), (165,), weight[0], bias[0])
+    assert_rounded_once(warptune.layernorm(x, weight[0], bias[0]), want)
+
+
 def test_norms_over_several_axes_of_a_strided_tensor():
     x, weight = draw(7, 3, 9).transpose(0, 1), draw(7, 9)
     assert_close(warptune.rmsnorm(x, weight), F.rms_norm(x, (7, 9), weight, 1e-6))
@@ -175,6 +188,8 @@ def test_entries_compile_into_one_graph():
         (lambda x: warptune.softmax(x, 2), ValueError, "dim 2 is out of range"),
         (lambda x: warptune.softmax(x.double()), ValueError, "f64"),
         (lambda x: warptune.rmsnorm(x, x[:, 0]), ValueError, "weight"),
+        (lambda x: warptune.rmsnorm(x, x[0].half()), ValueError, "'weight' is f16"),
+        (lambda x: warptune.layernorm(x.half(), x[0], x[0].half()), ValueError, "'bias' is f16"),
         (lambda x: warptune.layernorm(x, x.mT), ValueError, "not the end of"),
         (lambda x: warptune.reduce(x, "median"), ValueError, "median"),
         (lambda x: warptune.reduce(x, dim=(0, -2)), ValueError, "twice"),

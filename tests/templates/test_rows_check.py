@@ -9,6 +9,7 @@ from program import ROOT
 
 CPU, SM80, SM90 = "--device cpu", "--arch sm_80", "--arch sm_90a"
 NORM = "--option weight --option residual"
+F32_WEIGHTS = "--option weight --option weight_dtype=f32"
 COLUMN_MEANS = "--option over=columns --option op=mean"
 BROADCAST = "--option 'expression=silu(a) * w[N] + r[L][M] * s[0] - q[K][N] / t[K]'"
 
@@ -60,6 +61,10 @@ def heavy(*row):
         heavy("rmsnorm", "few_rows", SM80, "67x3", "bf16", "--option weight --alignment 2"),
         heavy("rmsnorm", "passes", SM80, "1x100000", "f32", "--option weight"),
         heavy("rmsnorm", "cpu_rows", CPU, "7x1", "f32", ""),
+        heavy("rmsnorm", "few_rows", SM90, "3x776", "bf16", F32_WEIGHTS),
+        # The weights' runs are wider than the buffers are aligned.
+        heavy("rmsnorm", "warp", SM80, "5x332", "f16", f"{F32_WEIGHTS} --alignment 8"),
+        heavy("layernorm", "block", SM80, "5x1031", "bf16", f"{F32_WEIGHTS} --option bias"),
         heavy("layernorm", "warp", SM80, "67x2", "f32", ""),
         heavy("layernorm", "block", SM90, "3x1031", "f16", f"{NORM} --option bias"),
         # So many tiles are merged in a launch of their own.

@@ -103,11 +103,17 @@ class RowTile {
     return count < 0 ? 0 : count < kWidth ? count : kWidth;
   }
 
+  // Runs are sized for the problem's dtype. Those of a wider operand can need more alignment than
+  // the buffers have, and then go an element at a time.
+  template <class Element>
+  static constexpr bool kLinesUp = kVector == 1 || alignof(Run<Element, kVector>) <= WT_ALIGNMENT;
+
   template <class Element>
   WT_INLINE bool is_whole(const Element* at, int item) const {
+    if (!kLinesUp<Element>) return false;
     if (!kRagged) return has(item, 0);
     // A buffer that all rows share, such as a weight, lines up with only some of them.
-    const bool aligned = reinterpret_cast<u64>(at) % sizeof(Run<Element, kVector>) == 0;
+    const bool aligned = reinterpret_cast<u64>(at) % alignof(Run<Element, kVector>) == 0;
     return aligned && has(item, 0) && has(item, kVector - 1);
   }
 
@@ -123,7 +129,7 @@ class RowTile {
   template <class Element>
   WT_INLINE void load_if_cut(Run<Element, kVector>& run, const Element* row, int item) const {
     const Element* const from = row + first_ + offset(item);
-    if (!kRagged || is_whole(from, item)) return;
+    if ((!kRagged && kLinesUp<Element>) || is_whole(from, item)) return;
     Element loose[kVector] = {};
 #pragma unroll
     for (int lane = 0; lane < kVector; ++lane) {

@@ -7,8 +7,10 @@ import operator
 from collections.abc import Sequence
 from typing import Any, Literal
 
+from warptune._kernel import Kernel
 from warptune._open import kernel
 from warptune._types import InvalidInput, Tensor
+from warptune.ops._dtypes import is_wider
 
 
 def softmax(x: Tensor, dim: int = -1) -> Tensor:
@@ -28,11 +30,12 @@ def rmsnorm(
 ) -> Any:
     """As `torch.nn.functional.rms_norm`, over the last axis or as many as `weight` has.
 
-    With a `residual`, it normalises `x + residual`, and returns the result and that sum.
+    With a `residual`, it normalises `x + residual`, and returns the result and that sum. The
+    weight has the dtype of `x`, or is float32. The result has that of `x`.
     """
     if weight is not None and weight.ndim > 1:
         return _over_several_axes("rmsnorm", x, residual, eps, {"weight": weight})
-    return kernel("rmsnorm")(x, weight=weight, residual=residual, eps=eps)
+    return _norm("rmsnorm", x, weight)(x, weight=weight, residual=residual, eps=eps)
 
 
 def layernorm(
@@ -45,11 +48,13 @@ def layernorm(
 ) -> Any:
     """As `torch.nn.functional.layer_norm`, over the last axis or as many as `weight` has.
 
-    With a `residual`, it normalises `x + residual`, and returns the result and that sum.
+    With a `residual`, it normalises `x + residual`, and returns the result and that sum. The
+    weight and the bias have the dtype of `x`, or are both float32. The result has that of `x`.
     """
     if (weight is not None and weight.ndim > 1) or (bias is not None and bias.ndim > 1):
         return _over_several_axes("layernorm", x, residual, eps, {"weight": weight, "bias": bias})
-    return kernel("layernorm")(x, weight=weight, bias=bias, residual=residual, eps=eps)
+    norm = _norm("layernorm", x, bias if weight is None else weight)
+    return norm(x, weight=weight, bias=bias, residual=residual, eps=eps)
 
 
 def transpose(x: Tensor) -> Tensor:
@@ -109,6 +114,12 @@ def _axes(x: Tensor, dim: int | Sequence[int] | None) -> list[int]:
     return axes if axes and x.ndim > 0 else list(range(x.ndim))
 
 
+def _norm(template: str, x: Tensor, weight: Tensor | None) -> Kernel:
+    if weight is not None and is_wider(weight, x):
+        return kernel(template, weight_dtype="f32")
+    return kernel(template)
+
+
 def _over_several_axes(
     template: str, x: Tensor, residual: Tensor | None, eps: float, affine: dict[str, Tensor | None]
 ) -> Any:
@@ -119,9 +130,10 @@ def _over_several_axes(
             raise InvalidInput(f"{name} is {tuple(tensor.shape)}, which is not the end of {shape}")
     rows = (*shape[:-rank], math.prod(shape[-rank:]))
     flat = {name: tensor.reshape(rows[-1]) for name, tensor in given.items()}
+    norm = _norm(template, x, next(iter(given.values())))
     if residual is None:
-        return kernel(template)(x.reshape(rows), eps=eps, **flat).reshape(shape)
+        return norm(x.reshape(rows), eps=eps, **flat).reshape(shape)
     if tuple(residual.shape) != shape:
         raise InvalidInput(f"residual is {tuple(residual.shape)}, and x is {shape}")
-    y, summed = kernel(template)(x.reshape(rows), residual=residual.reshape(rows), eps=eps, **flat)
+    y, summed = norm(x.reshape(rows), residual=residual.reshape(rows), eps=eps, **flat)
     return y.reshape(shape), summed.reshape(shape)

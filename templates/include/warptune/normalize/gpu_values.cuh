@@ -61,7 +61,7 @@ class HeldValues {
     const Scaling scaling = statistics.scaling(operands_.n, operands_.eps);
 #pragma unroll
     for (int item = 0; item < ITEMS; ++item) {
-      wt::Run<T, VECTOR> weight = weights_.runs[item], bias = biases_.runs[item];
+      wt::Run<Weight, VECTOR> weight = weights_.runs[item], bias = biases_.runs[item];
       if (!EARLY_WEIGHTS) {
         if (OPTION_WEIGHT) weight = tile_.load<Reuse::kOften>(operands_.weight, item);
         if (OPTION_BIAS) bias = tile_.load<Reuse::kOften>(operands_.bias, item);
@@ -100,5 +100,5 @@ class HeldValues {
   Team& team_;
   float count_;
   float values_[ITEMS][VECTOR];
-  Tile::Runs<T> weights_ = {}, biases_ = {};
+  Tile::Runs<Weight> weights_ = {}, biases_ = {};
 };

@@ -27,13 +27,21 @@ using wt::i64;
 #define OPTION_RESIDUAL 0
 #endif
 
+// Of the weight and the bias.
+#if OPTION_WEIGHT_DTYPE_F32
+using Weight = float;
+#else
+using Weight = T;
+#endif
+
 // With a residual, what is normalised is `summed`: x + residual, rounded to T.
 struct Operands {
   i64 m, n;
   T* y;
   const T* x;
   T* summed;
-  const T *residual, *weight, *bias;
+  const T* residual;
+  const Weight *weight, *bias;
   float eps;
 };
 
