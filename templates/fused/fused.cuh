@@ -18,11 +18,26 @@ enum Axes { kK = 1, kL = 2, kM = 4, kN = 8, kEveryAxis = 15 };
 template <int kCount>
 struct Vectors {};
 
+#if WT_CPU
+template <class Element>
+WT_INLINE auto as_floats(const Element* from) {
+  return wt::cpu::widen<LANES>(from);
+}
+
+// Compilers would convert these one at a time.
+WT_INLINE auto as_floats(const bool* from) {
+  using namespace wt::cpu;
+  const auto shorts =
+      __builtin_convertvector(load<Vector<wt::i8, LANES>>(from), Vector<short, LANES>);
+  return __builtin_convertvector(shorts, Vector<int, LANES>) != 0 ? Vector<float, LANES>{} + 1 : 0;
+}
+#endif
+
 // One variable's values in one row of the result. Whatever it does not need is optimised away.
-template <int kAxes>
+template <int kAxes, class Element>
 class Variable {
  public:
-  WT_INLINE Variable(Input input, wt::u64 row, i64 l, i64 m, i64 n) : same_(input.number) {
+  WT_INLINE Variable(Input<Element> input, wt::u64 row, i64 l, i64 m, i64 n) : same_(input.number) {
     if (kAxes <= 0) return;
     i64 index = row;
     if ((kAxes | kN) != kEveryAxis) {
@@ -39,7 +54,7 @@ class Variable {
   WT_INLINE auto read(i64 column, Vectors<kCount>) const {
     wt::cpu::Reals<LANES, kCount> reals = same_;
     WT_UNROLL for (int i = 0; i < (kVaries ? kCount : 0); ++i) {
-      reals.at[i] = wt::cpu::widen<LANES>(row_ + column + i * LANES);
+      reals.at[i] = as_floats(row_ + column + i * LANES);
     }
     return reals;
   }
@@ -59,7 +74,7 @@ class Variable {
  private:
   static constexpr bool kVaries = kAxes > 0 && (kAxes & kN);
 
-  const T* row_ = nullptr;
+  const Element* row_ = nullptr;
   float same_;
 };
 
@@ -94,9 +109,11 @@ struct Rows {
 };
 
 // What <warptune/fold/kernels.cuh> calls a source.
-template <int... kAxes, class... Inputs>
-WT_INLINE auto rows_of(i64 l, i64 m, i64 n, Inputs... inputs) {
-  const auto row = [=](i64 index) { return row_of(Variable<kAxes>(inputs, index, l, m, n)...); };
+template <int... kAxes, class... Elements>
+WT_INLINE auto rows_of(i64 l, i64 m, i64 n, Input<Elements>... inputs) {
+  const auto row = [=](i64 index) {
+    return row_of(Variable<kAxes, Elements>(inputs, index, l, m, n)...);
+  };
   return Rows<decltype(row)>{row};
 }
 

@@ -12,7 +12,8 @@ WT_INLINE double fold(double a, double b) {
 struct Place {
   i64 sizes[4], indices[4];
 
-  WT_INLINE double in(Input input, int axes) const {
+  template <class Element>
+  WT_INLINE double in(Input<Element> input, int axes) const {
     if (axes <= 0) return input.number;
     i64 offset = 0;
     for (int axis = 0; axis < 4; ++axis) {

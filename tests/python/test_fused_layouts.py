@@ -9,7 +9,7 @@ import pytest
 from warptune.ops import fused as module
 
 
-def template_in_numpy(name, expression, reduce):
+def template_in_numpy(name, expression, reduce, **dtypes):
     """Holds its arguments to the template's rules, and compiles nothing."""
     variables = re.findall(r"[abc]((?:\[.\])*)", expression)
 

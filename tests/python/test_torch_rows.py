@@ -170,6 +170,33 @@ def test_functions_over_the_whole_range_of_floats(expression, theirs):
     assert_close(warptune.fused(expression)(x), theirs(x.double()).float(), rtol=3e-6, atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "shape"),
+    [
+        (torch.bfloat16, torch.float32, (33,)),
+        (torch.float16, torch.bfloat16, (3, 1)),
+        (torch.bfloat16, torch.float32, ()),
+        (torch.int64, torch.float16, ()),
+        (torch.float16, torch.int32, (3, 33)),
+    ],
+)
+def test_fused_promotes_as_pytorch_does(first, second, shape):
+    a, b = (draw(3, 33) * 9).to(first), (draw(*shape, seed=1) * 9).to(second)
+    want = (a.float() * b.float()).to(torch.result_type(a, b))
+    assert_close(warptune.fused("a * b")(a, b), want, rtol=0, atol=0)
+
+
+def test_mixed_dtypes_compile_into_one_graph():
+    masked = warptune.fused("where(keep, x, 0)")
+
+    def block(x, weight, keep):
+        return masked(keep, warptune.rmsnorm(x, weight))
+
+    operands = draw(3, 2, 165, dtype=torch.bfloat16), draw(165), draw(3, 1, 165) > 0
+    compiled = torch.compile(block, fullgraph=True, backend="aot_eager")
+    assert_close(compiled(*operands), block(*operands), rtol=0, atol=0)
+
+
 def test_entries_compile_into_one_graph():
     scaled = warptune.fused("a * w * 2")
 
@@ -196,7 +223,7 @@ def test_entries_compile_into_one_graph():
         (lambda x: warptune.reduce(x[:0], "max"), ValueError, "no elements"),
         (lambda x: warptune.transpose(x[0]), ValueError, "two axes"),
         (lambda x: warptune.fused("a + b")(x, x.mT), ValueError, "do not broadcast"),
-        (lambda x: warptune.fused("a + b")(x, x.half()), ValueError, "f16"),
+        (lambda x: warptune.fused("a + b")(x.half(), x.double()), ValueError, "'x1' is f64"),
         (lambda x: warptune.fused("a + b")(x), TypeError, "takes 2 operands"),
         (lambda x: warptune.fused("a + b")(x, c=x), TypeError, "needs \\['b'\\]"),
         (lambda x: warptune.fused("a + b")(x, "1"), TypeError, "not str"),

@@ -12,6 +12,10 @@ NORM = "--option weight --option residual"
 F32_WEIGHTS = "--option weight --option weight_dtype=f32"
 COLUMN_MEANS = "--option over=columns --option op=mean"
 BROADCAST = "--option 'expression=silu(a) * w[N] + r[L][M] * s[0] - q[K][N] / t[K]'"
+MIXED = (
+    "--option 'expression=where(keep[L][N], sin(a) * w[N], cos(step[M])) + count * rsqrt(b)' "
+    "--option dtype0=bool --option dtype2=f32 --option dtype3=i32 --option dtype4=i64"
+)
 
 
 def check(warptune, template, flags, status=0):
@@ -87,6 +91,9 @@ def heavy(*row):
         heavy("fused", "map", SM90, "1x100003", "f32", ""),
         heavy("fused", "fold", SM90, "3x77x2x2", "bf16", f"{BROADCAST} --option reduce=max"),
         heavy("fused", "fold", SM80, "1x100000", "f16", "--option reduce=sum"),
+        heavy("fused", "map", SM80, "3x77x2", "bf16", MIXED),
+        heavy("fused", "fold", SM90, "3x76x2", "f16", f"{MIXED} --option reduce=mean --alignment 8"),
+        heavy("fused", "cpu_map", CPU, "3x77x2", "f32", f"{MIXED} --option dtype1=f16"),
         heavy("fused", "cpu_map", CPU, "7x1", "f16", ""),
         heavy("fused", "cpu_fold", CPU, "3x100000x2", "f32", f"{BROADCAST} --option reduce=min"),
     ],

@@ -47,6 +47,11 @@ def views_of(shapes: Sequence[Shape], result: Shape, reduces: bool) -> list[View
     lone = tuple(not any([axis.spanned[i] for axis in axes]) for i in range(len(shapes)))
     if any(lone):
         axes.insert(0, _Axis(1, lone))
+    # Equal shapes keep their leading axes of 1, which spares a decoded token's call its reshapes.
+    spare = len(result) - len(axes)
+    alike = all([shape == result for shape in shapes])
+    if alike and len(result) <= len(AXES) and spare > 0 and math.prod(result[:spare]) == 1:
+        axes = [_Axis(1, (True,) * len(shapes))] * spare + axes
     folded = len(axes) - len(AXES) + 1 if len(axes) > len(AXES) else 0
     repeated = tuple(axis.size for axis in axes[:folded])
 

@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import re
 import sys
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 from warptune._open import kernel
 from warptune._types import InvalidInput, Tensor
 from warptune.ops._broadcast import Shape, View, broadcast_shape, views_of
+from warptune.ops._dtypes import other_than_promoted
 
 # A word that is no keyword, is not called, and is no part of a number. The daemon does the parsing.
 _NAME = re.compile(r"(?<![\w.])(?!(?:if|else|and|or|not|True|False)\b)[A-Za-z_]\w*\b(?!\s*\()")
 _VARIABLES = [f"x{slot}" for slot in range(8)]
 _KEPT_LAYOUTS = 256
 
+_Form: TypeAlias = tuple[Shape, Any] | None  # A tensor's shape and dtype. None for a number.
+
 
 class _Layout(NamedTuple):
-    """All that follows from the shapes of a call."""
+    """All that follows from the shapes and dtypes of a call."""
 
-    expression: str  # with subscripts
+    options: dict[str, str]  # the template's; its expression has subscripts
     arguments: list[tuple[str, View | None]]  # the template's name for each operand
     shape: Shape  # of the result
 
@@ -38,19 +41,18 @@ class Fused:
         free = iter([variable for variable in _VARIABLES if variable not in self.names])
         self._slots = [(name if name in _VARIABLES else next(free))[1] for name in self.names]
         self._pieces = re.split(f"({_NAME.pattern})", expression)  # Every second one is a name.
-        self._layouts: dict[tuple[Shape | None, ...], _Layout] = {}
+        self._layouts: dict[tuple[_Form, ...], _Layout] = {}
 
     def __call__(self, /, *operands: Tensor | float, **named: Tensor | float) -> Tensor:
         values: Any = self._bind(operands, named) if named else operands
         if len(values) != len(self.names):
             raise TypeError(f"{self!r} takes {len(self.names)} operands, not {len(values)}")
-        layout = self._layout(tuple([_shape_of(value) for value in values]))
+        layout = self._layout(tuple([_form_of(value) for value in values]))
         arguments = {
             name: value if view is None or value.shape == view.shape else _viewed(value, view)
             for value, (name, view) in zip(values, layout.arguments, strict=True)
         }
-        function = kernel("fused", expression=layout.expression, reduce=self.reduce or "none")
-        result = function(**arguments)
+        result = kernel("fused", **layout.options)(**arguments)
         return result if result.shape == layout.shape else result.reshape(layout.shape)
 
     def __repr__(self) -> str:
@@ -62,37 +64,43 @@ class Fused:
             raise TypeError(f"{self!r} needs {list(rest)} by name, and got {list(named)}")
         return [*operands, *(named[name] for name in rest)]
 
-    def _layout(self, shapes: tuple[Shape | None, ...]) -> _Layout:
+    def _layout(self, forms: tuple[_Form, ...]) -> _Layout:
         torch = sys.modules.get("torch")
         if torch is not None and torch.compiler.is_compiling():  # Sizes may be symbols.
-            return self._lay_out(shapes)
+            return self._lay_out(forms)
         if torch is not None and torch._C._is_tracing():
             # The trace would keep this way of broadcasting, whatever the later shapes.
             raise TypeError(f"torch.jit.trace cannot follow {self!r}; use torch.export")
         try:
-            layout = self._layouts.get(shapes)
+            layout = self._layouts.get(forms)
         except TypeError:  # They are symbols.
-            return self._lay_out(shapes)
+            return self._lay_out(forms)
         if layout is None:
             if len(self._layouts) >= _KEPT_LAYOUTS:
                 self._layouts.clear()
-            layout = self._layouts[shapes] = self._lay_out(shapes)
+            layout = self._layouts[forms] = self._lay_out(forms)
         return layout
 
-    def _lay_out(self, shapes: tuple[Shape | None, ...]) -> _Layout:
-        tensors = [tuple(shape) for shape in shapes if shape is not None]
-        if not tensors:
+    def _lay_out(self, forms: tuple[_Form, ...]) -> _Layout:
+        shapes = [tuple(form[0]) for form in forms if form is not None]
+        if not shapes:
             raise TypeError(f"{self!r} needs a tensor, and got only numbers")
-        result = broadcast_shape(tensors)
-        views = views_of(tensors, result, self.reduce is not None)
-        spelled = {}
+        result = broadcast_shape(shapes)
+        views = views_of(shapes, result, self.reduce is not None)
+        dtypes = other_than_promoted(
+            [form[1] for form in forms if form is not None], [len(shape) for shape in shapes]
+        )
+        options, spelled = {"reduce": self.reduce or "none"}, {}
         arguments: list[tuple[str, View | None]] = []
-        for name, slot, shape in zip(self.names, self._slots, shapes, strict=True):
-            view = None if shape is None else views.pop(0)
+        for name, slot, form in zip(self.names, self._slots, forms, strict=True):
+            view, dtype = (None, None) if form is None else (views.pop(0), dtypes.pop(0))
             spelled[name] = name + ("[0]" if view is None else view.subscripts)
             arguments.append((("s" if view is None else "x") + slot, view))
-        text = "".join([spelled[one] if i % 2 else one for i, one in enumerate(self._pieces)])
-        return _Layout(text, arguments, result[:-1] if self.reduce else result)
+            if dtype is not None:
+                options["dtype" + slot] = dtype
+        pieces = [spelled[one] if i % 2 else one for i, one in enumerate(self._pieces)]
+        options["expression"] = "".join(pieces)
+        return _Layout(options, arguments, result[:-1] if self.reduce else result)
 
 
 def fused(expression: str, reduce: Literal["sum", "mean", "max", "min"] | None = None) -> Fused:
@@ -102,19 +110,21 @@ def fused(expression: str, reduce: Literal["sum", "mean", "max", "min"] | None =
         y = swiglu(gate, up)
 
     Pass the operands by name, or in the order in which the text first names them. Each is a number
-    or a tensor. The tensors have one dtype, and broadcast as in NumPy.
+    or a tensor. Tensors broadcast as in NumPy, and may be masks or have different dtypes. The
+    result has the float dtype to which PyTorch promotes them.
     """
     if reduce not in (None, "sum", "mean", "max", "min"):
         raise InvalidInput(f"reduce must be 'sum', 'mean', 'max', 'min' or None, not {reduce!r}")
     return Fused(expression, reduce)
 
 
-def _shape_of(value: Any) -> Shape | None:
-    if isinstance(value, int | float):
+def _form_of(value: Any) -> _Form:
+    if isinstance(value, (int, float)):
         return None
-    if not hasattr(value, "shape"):
-        raise TypeError(f"expected a tensor or a number, not {type(value).__name__}")
-    return value.shape  # type: ignore[no-any-return]
+    try:
+        return value.shape, getattr(value, "dtype", None)
+    except AttributeError:
+        raise TypeError(f"expected a tensor or a number, not {type(value).__name__}") from None
 
 
 def _viewed(tensor: Tensor, view: View) -> Tensor:
