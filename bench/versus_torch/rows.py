@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from harness import DTYPES, Case, Contest, main
 
 import warptune
+from warptune.ops.rotary import rotary as turn
 
 Function = Callable[..., Any]
 Shape = tuple[int, ...]
@@ -31,6 +32,7 @@ class Problem(NamedTuple):
     shapes: Sequence[Shape]
     ours: Function
     theirs: Function
+    masks: Sequence[int] = ()  # The operands that are boolean.
 
 
 def softmax(model: str, dtype: str, shape: Shape) -> Problem:
@@ -70,9 +72,32 @@ def transpose(model: str, dtype: str, shape: Shape) -> Problem:
 
 
 def fused(
-    model: str, dtype: str, shapes: Sequence[Shape], text: str, theirs: Function, reduce: Any = None
+    model: str,
+    dtype: str,
+    shapes: Sequence[Shape],
+    text: str,
+    theirs: Function,
+    reduce: Any = None,
+    masks: Sequence[int] = (),
 ) -> Problem:
-    return Problem("fused", model, dtype, shapes, warptune.fused(text, reduce), theirs)
+    return Problem("fused", model, dtype, shapes, warptune.fused(text, reduce), theirs, masks)
+
+
+def rotary(model: str, dtype: str, shape: Shape, interleaved: bool = False) -> Problem:
+    """`shape` is the projection's, whose heads both sides take as a transposed view."""
+
+    def ours(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> Any:
+        return turn(x.transpose(1, 2), cos, sin, interleaved=interleaved)
+
+    def theirs(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
+        x = x.transpose(1, 2)
+        if interleaved:
+            return x * cos + torch.stack([-x[..., 1::2], x[..., ::2]], -1).flatten(-2) * sin
+        first, second = x.chunk(2, -1)
+        return x * cos + torch.cat([-second, first], -1) * sin
+
+    table = (shape[1], shape[3])
+    return Problem("rotary", model, dtype, [shape, table, table], ours, theirs)
 
 
 # fmt: off
@@ -118,6 +143,13 @@ PROBLEMS = [
           lambda x: torch.tanh(x / 30) * 30),
     fused("CLIP similarity", "f32", [(4096, 768)] * 2, "a * b",
           lambda a, b: (a * b).sum(-1), "sum"),
+    fused("GPT-2 masked scores", "bf16", [(4, 12, 256, 256), (4, 1, 256, 256)],
+          "x / 8 if keep else -1e4", lambda x, keep: torch.where(keep, x / 8, -1e4), masks=[1]),
+    fused("BigVGAN snake", "f32", [(1, 384, 4096), (384, 1)], "x + sin(a * x) ** 2 / a",
+          lambda x, a: x + torch.sin(a * x) ** 2 / a),
+    rotary("Llama 3 queries", "bf16", (1, 512, 32, 128)),
+    rotary("Llama 3 keys", "f32", (1, 512, 8, 128)),
+    rotary("Command R queries", "f16", (1, 256, 64, 128), interleaved=True),
 ]
 # fmt: on
 
@@ -136,8 +168,12 @@ def tensors_of(result: Any) -> list[torch.Tensor]:
 def prepare(problem: Problem, device: torch.device) -> Contest:
     dtype = DTYPES[problem.dtype]
     operands = [torch.randn(shape, device=device).to(dtype) for shape in problem.shapes]
-    wanted = tensors_of(problem.theirs(*(operand.float() for operand in operands)))
-    moved_bytes = sum(tensor.numel() for tensor in operands + wanted) * dtype.itemsize
+    exact = [operand.float() for operand in operands]
+    for index in problem.masks:
+        operands[index] = exact[index] = operands[index] > 0
+    wanted = tensors_of(problem.theirs(*exact))
+    moved_bytes = sum(tensor.nbytes for tensor in operands)
+    moved_bytes += sum(tensor.numel() for tensor in wanted) * dtype.itemsize
     source = torch.ones(moved_bytes // 8, dtype=torch.float32, device=device)
 
     def check(result: Any) -> None:

@@ -1,10 +1,12 @@
-"""The stages of softmax, the norms, reduce, transpose and fused."""
+"""The stages of softmax, the norms, reduce, transpose, fused and rotary."""
 
 from functools import partial
 
 from kit import Step
 
 AFFINE = ["weight", "bias", "residual"]
+MASKED = ["expression=where(keep[N], sin(a), b)", "dtype0=bool", "dtype1=f32"]
+GPT_J = ["interleaved", "per_pair", "positions", "table_dtype=f32"]
 
 
 def rows(kit):
@@ -21,6 +23,10 @@ def rows(kit):
         ("transpose", "131x67", "f32", []),
         ("fused", "5x516x2", "bf16", ["expression=silu(a) * w[N] + r[L][M]"]),
         ("fused", "5x1031", "f32", ["expression=a * b", "reduce=sum"]),
+        ("fused", "5x1031", "f16", [*MASKED, "reduce=mean"]),
+        ("layernorm", "5x1032", "bf16", [*AFFINE, "weight_dtype=f32"]),
+        ("rotary", "2x5x7x128x64", "bf16", []),
+        ("rotary", "2x5x7x80x16x50", "f16", GPT_J),
     ]:
         yield kit.check(template, shape, dtype, options)
 
@@ -47,3 +53,9 @@ def moves_speed(kit):
     if kit.emulated:
         words = ["reduce BERT pooling", "fused DiT"]
     yield Step("reduce, transpose, fused", partial(bench_rows, kit, words), limit_s=120)
+
+
+def rotary_speed(kit):
+    """The same for rotary embedding."""
+    words = ["rotary Llama 3 keys"] if kit.emulated else ["rotary"]
+    yield Step("rotary", partial(bench_rows, kit, words), limit_s=120)

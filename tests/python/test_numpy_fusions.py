@@ -44,7 +44,10 @@ def test_masks_alone_give_f32():
 
 
 def test_integers_keep_their_high_bits():
-    steps, rates = np.array([[0], [-7], [2**20 + 1], [2**40]]), 2 ** -np.arange(33, dtype=np.float32)
+    steps, rates = (
+        np.array([[0], [-7], [2**20 + 1], [2**40]]),
+        2 ** -np.arange(33, dtype=np.float32),
+    )
     got = warptune.fused("sin(step * rate)")(steps, rates)
     assert got.dtype == np.float32
     assert_allclose(got, np.sin(steps * rates.astype(float)), rtol=3e-7)

@@ -112,7 +112,9 @@ def nearest_to_quarter_turns():
     """
     # Machin's formula.
     terms = [(k, 2 * k + 1) for k in range(60)]
-    half_pi = sum(Fraction((-1) ** k, n) * (Fraction(8, 5**n) - Fraction(2, 239**n)) for k, n in terms)
+    half_pi = sum(
+        Fraction((-1) ** k, n) * (Fraction(8, 5**n) - Fraction(2, 239**n)) for k, n in terms
+    )
     found = []
     for exponent in range(-23, 105):
         rest, last, integer = Fraction(2) ** exponent / half_pi % 1, 0, 1

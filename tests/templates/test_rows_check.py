@@ -1,4 +1,4 @@
-"""The kernels of softmax, the norms, reduce, transpose and fused against their references."""
+"""The kernels of softmax, the norms, reduce, transpose, fused and rotary, by `check`."""
 
 import shlex
 import shutil
@@ -12,6 +12,8 @@ NORM = "--option weight --option residual"
 F32_WEIGHTS = "--option weight --option weight_dtype=f32"
 COLUMN_MEANS = "--option over=columns --option op=mean"
 BROADCAST = "--option 'expression=silu(a) * w[N] + r[L][M] * s[0] - q[K][N] / t[K]'"
+GPT_J = "--option interleaved --option per_pair --option positions"
+F32_TABLES = "--option table_dtype=f32"
 MIXED = (
     "--option 'expression=where(keep[L][N], sin(a) * w[N], cos(step[M])) + count * rsqrt(b)' "
     "--option dtype0=bool --option dtype2=f32 --option dtype3=i32 --option dtype4=i64"
@@ -56,6 +58,8 @@ def heavy(*row):
         ("transpose", "cpu_tiles", CPU, "173x331x2", "f32", ""),
         ("fused", "map", SM80, "3x77x2x2", "f16", BROADCAST),
         ("fused", "cpu_map", CPU, "3x77x2x5", "bf16", BROADCAST),
+        ("rotary", "portable", SM80, "2x3x5x64x24x9", "bf16", f"{GPT_J} {F32_TABLES}"),
+        ("rotary", "cpu_heads", CPU, "2x3x5x41x19", "bf16", ""),
         heavy("softmax", "warp", SM90, "133x1", "f32", ""),
         heavy("softmax", "block", SM90, "5x1031", "f16", "--alignment 2"),
         heavy("softmax", "cluster", SM90, "2x100000", "bf16", ""),
@@ -92,10 +96,16 @@ def heavy(*row):
         heavy("fused", "fold", SM90, "3x77x2x2", "bf16", f"{BROADCAST} --option reduce=max"),
         heavy("fused", "fold", SM80, "1x100000", "f16", "--option reduce=sum"),
         heavy("fused", "map", SM80, "3x77x2", "bf16", MIXED),
-        heavy("fused", "fold", SM90, "3x76x2", "f16", f"{MIXED} --option reduce=mean --alignment 8"),
+        heavy(
+            "fused", "fold", SM90, "3x76x2", "f16", f"{MIXED} --option reduce=mean --alignment 8"
+        ),
         heavy("fused", "cpu_map", CPU, "3x77x2", "f32", f"{MIXED} --option dtype1=f16"),
         heavy("fused", "cpu_map", CPU, "7x1", "f16", ""),
         heavy("fused", "cpu_fold", CPU, "3x100000x2", "f32", f"{BROADCAST} --option reduce=min"),
+        heavy("rotary", "portable", SM90, "2x3x5x11x3", "f32", "--option interleaved"),
+        heavy("rotary", "portable", SM80, "1x2x3x32x16", "f16", f"{F32_TABLES} --alignment 8"),
+        heavy("rotary", "portable", SM80, "2x1x3x16x8", "f32", "--option per_pair"),
+        heavy("rotary", "cpu_heads", CPU, "2x3x5x7x3x9", "f16", GPT_J),
     ],
 )
 def test_defaults(warptune, template, kernel, target, shape, dtype, options):
@@ -120,6 +130,8 @@ def test_defaults(warptune, template, kernel, target, shape, dtype, options):
         ("transpose", "cpu_tiles", f"{CPU} --shape 1032x521 --dtype bf16"),
         ("fused", "map", f"{SM90} --shape 3x516"),
         ("fused", "cpu_map", f"{CPU} --shape 31x20008 --dtype f16"),
+        ("rotary", "portable", f"{SM90} --shape 2x5x3x40x16 --dtype f16"),
+        ("rotary", "cpu_heads", f"{CPU} --shape 2x5x7x40x17 --option interleaved"),
     ],
 )
 def test_each_value_of_each_parameter(warptune, template, kernel, flags):

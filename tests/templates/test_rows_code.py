@@ -23,6 +23,16 @@ PROBLEMS = [
 ]
 CLUSTER = ("softmax", "cluster", "--shape 4096x128256 --dtype bf16")
 FEW_ROWS = ("rmsnorm", "few_rows", "--shape 16x4096 --dtype bf16 --option weight")
+ROTARY = ("rotary", "portable", "--shape 4x32x2048x128x64 --dtype bf16")
+# Their operands are of several widths, so their loads are too.
+MIXED = [
+    ("layernorm", "few_rows", f"--shape 16x16384 --dtype bf16 {AFFINE} --option weight_dtype=f32"),
+    (
+        "fused",
+        "map",
+        "--shape 8192x4096 --dtype bf16 --option 'expression=where(keep, sin(a), b)' --option dtype0=bool --option dtype1=f32",
+    ),
+]
 ENTRIES = {
     **dict.fromkeys(["warp", "block", "cluster", "few_rows"], "normalize_held"),
     "passes": "normalize_measure",
@@ -58,6 +68,19 @@ class TestNvidia:
         if kernel in ("warp", "block", "cluster", "portable", "map"):  # They touch only whole runs.
             assert [op for op in re.findall(r"(?:LDG|STG)\S*", listing) if ".128" not in op] == []
 
+    def test_rotary_loads_all_its_heads_at_once(self, warptune, nvrtc):
+        template, kernel, flags = ROTARY
+        code = compiled(warptune, template, kernel, "sm_90a", shlex.split(flags), nvrtc=nvrtc)
+        assert first_batch(code, "rotary_portable") >= 2 * runs_of(code.config) == 8
+        assert [
+            op for op in re.findall(r"(?:LDG|STG)\S*", code.listing()) if ".128" not in op
+        ] == []
+
+    @pytest.mark.parametrize(("template", "kernel", "flags"), MIXED)
+    def test_mixed_dtypes(self, warptune, template, kernel, flags, nvrtc):
+        code = compiled(warptune, template, kernel, "sm_90a", shlex.split(flags), nvrtc=nvrtc)
+        assert first_batch(code, ENTRIES[kernel]) >= 3 * runs_of(code.config)
+
     def test_a_ragged_row_loads_its_whole_runs_first(self, warptune, nvrtc):
         flags = ["--shape", "4096x8001", "--dtype", "bf16"]
         sass = compiled(warptune, "softmax", "block", "sm_80", flags, nvrtc=nvrtc).sass(
@@ -77,7 +100,7 @@ class TestNvidia:
 
 
 @pytest.mark.parametrize("arch", ["gfx90a", "gfx942"])
-@pytest.mark.parametrize(("template", "kernel", "flags"), [*PROBLEMS, FEW_ROWS])
+@pytest.mark.parametrize(("template", "kernel", "flags"), [*PROBLEMS, FEW_ROWS, ROTARY, *MIXED])
 def test_amd(warptune, template, kernel, flags, arch):
     if kernel == "warp":  # Half of a wavefront would do for the other.
         flags = flags.replace("x768", "x1536")
@@ -98,3 +121,14 @@ def test_amd(warptune, template, kernel, flags, arch):
 def test_other_cpus(warptune, template, kernel, arch, compiler, dtype, instruction):
     flags = ["--shape", "8192x4096", "--dtype", dtype]
     assert compiled(warptune, template, kernel, arch, flags, compiler).lacking(instruction) == []
+
+
+@pytest.mark.parametrize(
+    ("arch", "compiler", "instruction"),
+    [("x86-64-v3", "clang++-19", r"vshufps.*ymm"), ("armv8-a", "aarch64-linux-gnu-g++", r"uzp1")],
+)
+def test_other_cpus_part_interleaved_pairs_in_vectors(warptune, arch, compiler, instruction):
+    flags = ["--shape", "1x32x512x128x64", "--option", "interleaved"]
+    assert (
+        compiled(warptune, "rotary", "cpu_heads", arch, flags, compiler).lacking(instruction) == []
+    )
