@@ -1,45 +1,8 @@
 // A tile is transposed into scratch memory, in squares of 16 bytes a row, and then copied out. Both
 // matrices are so walked in whole cache lines, even if their rows fall into the same cache sets.
-#include <warptune/cpu_rows.cuh>
+#include "cpu_square.cuh"
 
-namespace cpu = wt::cpu;
-using wt::i64;
-
-#if DTYPE_F32
-using Line = cpu::Vector<wt::u32, 4>;
-#define LOW_HALVES 0, 4, 1, 5
-#define HIGH_HALVES 2, 6, 3, 7
-#else
-using Line = cpu::Vector<wt::u16, 8>;
-#define LOW_HALVES 0, 8, 1, 9, 2, 10, 3, 11
-#define HIGH_HALVES 4, 12, 5, 13, 6, 14, 7, 15
-#endif
-
-constexpr int kSide = sizeof(Line) / sizeof(T);
 constexpr int kPitch = TILE_M + PAD_BYTES / sizeof(T);
-
-template <int... kPicks>
-WT_INLINE Line interleave(Line a, Line b) {
-#ifdef __clang__
-  return __builtin_shufflevector(a, b, kPicks...);
-#else
-  return __builtin_shuffle(a, b, Line{kPicks...});
-#endif
-}
-
-// Each round of interleaving rotates an element's (row, column) number by one bit.
-WT_INLINE void transpose_square(T* to, const T* from, i64 n) {
-  Line lines[kSide], next[kSide];
-  WT_UNROLL for (int i = 0; i < kSide; ++i) lines[i] = cpu::load<Line>(from + i * n);
-  WT_UNROLL for (int round = 1; round < kSide; round *= 2) {
-    WT_UNROLL for (int i = 0; i < kSide / 2; ++i) {
-      next[2 * i] = interleave<LOW_HALVES>(lines[i], lines[i + kSide / 2]);
-      next[2 * i + 1] = interleave<HIGH_HALVES>(lines[i], lines[i + kSide / 2]);
-    }
-    WT_UNROLL for (int i = 0; i < kSide; ++i) lines[i] = next[i];
-  }
-  WT_UNROLL for (int i = 0; i < kSide; ++i) cpu::store(to + i * kPitch, lines[i]);
-}
 
 WT_INLINE void transpose_tile(T* to, const T* from, i64 m, i64 n, int height, int width) {
   if (height < kSide || width < kSide) {
@@ -57,7 +20,7 @@ WT_INLINE void transpose_tile(T* to, const T* from, i64 m, i64 n, int height, in
       }
     }
     cpu::for_each_vector<kSide, 1>({0, width}, [&](i64 column) {
-      transpose_square(tile + column * kPitch + row, from + row * n + column, n);
+      transpose_square(tile + column * kPitch + row, kPitch, from + row * n + column, n);
     });
   });
   for (int column = 0; column < width; ++column) {

@@ -125,10 +125,20 @@ def test_other_cpus(warptune, template, kernel, arch, compiler, dtype, instructi
 
 @pytest.mark.parametrize(
     ("arch", "compiler", "instruction"),
-    [("x86-64-v3", "clang++-19", r"vshufps.*ymm"), ("armv8-a", "aarch64-linux-gnu-g++", r"uzp1")],
+    [
+        ("x86-64-v3", "clang++-19", r"v(shufps|unpcklps).*ymm"),
+        ("armv8-a", "aarch64-linux-gnu-g++", r"(uzp|zip)1\s+v\d+\.4s"),
+    ],
 )
-def test_other_cpus_part_interleaved_pairs_in_vectors(warptune, arch, compiler, instruction):
-    flags = ["--shape", "1x32x512x128x64", "--option", "interleaved"]
-    assert (
-        compiled(warptune, "rotary", "cpu_heads", arch, flags, compiler).lacking(instruction) == []
-    )
+@pytest.mark.parametrize(
+    ("template", "kernel", "flags"),
+    [
+        ("rotary", "cpu_heads", "--shape 1x32x512x128x64 --option interleaved"),
+        ("transpose", "cpu_direct", "--shape 512x64x48 --kernel cpu_direct"),
+    ],
+)
+def test_other_cpus_permute_whole_vectors(
+    warptune, template, kernel, flags, arch, compiler, instruction
+):
+    code = compiled(warptune, template, kernel, arch, flags.split(), compiler)
+    assert code.lacking(instruction) == []

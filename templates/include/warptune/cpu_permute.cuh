@@ -27,7 +27,14 @@ constexpr int zipped(int lane, int lanes) {
   return place % 2 * lanes + place / 2;
 }
 
-// The even or the odd lanes, which undoes that.
+// The same within each stretch of kCount units, where a unit is kUnit lanes that stay together.
+template <int kHalf, int kCount, int kUnit>
+constexpr int zipped_within(int lane, int lanes) {
+  const int inside = lane % (kCount * kUnit), place = kHalf * kCount + inside / kUnit;
+  return place % 2 * lanes + lane - inside + place / 2 * kUnit + lane % kUnit;
+}
+
+// The even or the odd lanes, which undoes `zipped`.
 template <int kParity>
 constexpr int unzipped(int lane, int /*lanes*/) {
   return 2 * lane + kParity;
