@@ -95,8 +95,8 @@ def test_sums_along_any_axes_are_rounded_once(dim, keepdim):
 def test_extremes_keep_nan(op, theirs):
     x = draw(9, 33, dtype=torch.float16)
     x[4, 32] = math.nan
-    for dim in (0, 1):
-        assert_close(warptune.reduce(x, op, dim), theirs(x, dim), rtol=0, atol=0)
+    for axes in [(0,), (1,), (-1,), (-1, True)]:
+        assert_close(warptune.reduce(x, op, *axes), theirs(x, *axes), rtol=0, atol=0)
 
 
 def test_reductions_of_nothing_and_of_one_number():

@@ -21,3 +21,9 @@ def test_sums_stay_in_avx512_registers(warptune, template, kernel, flags):
     code = compiled(warptune, template, kernel, "x86-64-v4", [*flags.split(), "--dtype", "f32"])
     assert code.lacking("zmm") == []
     assert code.spills_in_loops() == []
+
+
+def test_a_maximum_is_one_instruction_and_not_a_chain_of_masks(warptune):
+    flags = ["--shape", "32x128256", "--option", "op=max"]
+    code = compiled(warptune, "reduce", "cpu_fold", "x86-64-v4", flags)
+    assert code.lacking("vmaxps.*zmm", "korw") == ["korw"]

@@ -86,6 +86,7 @@ def heavy(*row):
         heavy("reduce", "fold", SM80, "133x1", "f32", "--option op=min"),
         heavy("reduce", "columns", SM90, "100000x1", "f32", "--option over=columns"),
         heavy("reduce", "cpu_fold", CPU, "5x7", "f16", ""),
+        heavy("reduce", "cpu_fold", CPU, "7x3", "f32", "--option op=max"),
         heavy("reduce", "cpu_columns", CPU, "100000x3", "f16", "--option over=columns"),
         heavy("reduce", "fold", SM80, "1x40001", "f16", "--option op=mean"),
         heavy("reduce", "columns", SM90, "2051x32", "f32", COLUMN_MEANS),

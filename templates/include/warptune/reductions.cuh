@@ -2,6 +2,10 @@
 // `result` turns the total of `count` values into the answer.
 #pragma once
 
+#if WT_CPU
+#include <warptune/cpu_vector.cuh>
+#endif
+
 namespace wt {
 
 struct Sum {
@@ -37,7 +41,12 @@ struct Extreme {
     if (!kLargest) asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
     return a;
 #else
-    const Value winner = kLargest ? (b > a ? b : a) : (b < a ? b : a);
+    Value winner = kLargest ? (b > a ? b : a) : (b < a ? b : a);
+#if WT_CPU
+    // Or GCC would merge the two tests, and a chain of these would wait for a comparison, a mask
+    // and a blend, where one instruction finds the winner.
+    if constexpr (sizeof winner >= 16) winner = cpu::in_register(winner);
+#endif
     return b != b ? b : winner;
 #endif
   }

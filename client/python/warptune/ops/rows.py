@@ -72,6 +72,10 @@ def reduce(
 ) -> Tensor:
     """As `torch.sum`, `mean`, `amax` or `amin`. Without `dim`, it reduces every axis."""
     shape = x.shape
+    # A large x pushes the interpreter out of the caches, so the usual call is kept short.
+    if dim == -1 and len(shape) == 2 and shape[1] > 0:
+        y = kernel("reduce", op=op, over="rows")(x)
+        return y if keepdim else y.reshape(shape[0])
     axes = _axes(x, dim)
     kept = [1 if i in axes else size for i, size in enumerate(shape) if keepdim or i not in axes]
     if 0 in [shape[axis] for axis in axes]:
