@@ -36,13 +36,25 @@ WT_INLINE Angle reduce_large_angle(float x) {
           float(i64(turn << 2)) * 0x1.921fb6p-64f + nan_if_infinite};
 }
 
+WT_INLINE float fma(float x, float y, float z) { return ::fmaf(x, y, z); }
+
+// For an angle that is not large: its nearest number of quarter turns, plus kRoundToInteger.
+template <class Real>
+WT_INLINE Real count_quarters(Real x) {
+  return x * 0.636619772f + kRoundToInteger;
+}
+
+// pi / 2 comes in three parts, since x can cancel against the first two.
+template <class Real>
+WT_INLINE Real without_quarters(Real x, Real count) {
+  const Real n = count - kRoundToInteger;
+  return fma(n, -0x1.846988p-48f, fma(n, -0x1.4442dp-24f, fma(n, -0x1.921fb4p0f, x)));
+}
+
 WT_INLINE Angle reduce_angle(float x) {
   if (__builtin_expect(::fabsf(x) > kLargeAngle, 0)) return reduce_large_angle(x);
-  const float rounded = x * 0.636619772f + kRoundToInteger, n = rounded - kRoundToInteger;
-  // pi / 2 in three parts, since x can cancel against the first two.
-  x = ::fmaf(n, -0x1.921fb4p0f, x);
-  x = ::fmaf(n, -0x1.4442dp-24f, x);
-  return {bit_cast<u32>(rounded), ::fmaf(n, -0x1.846988p-48f, x)};
+  const float count = count_quarters(x);
+  return {bit_cast<u32>(count), without_quarters(x, count)};
 }
 
 }  // namespace wt::math

@@ -64,6 +64,10 @@ struct Reals {
   friend WT_INLINE Reals cos(Reals x) { return shifted_sin(x, 1); }
   // clang-format on
 
+  friend WT_INLINE Reals fma(Reals x, Reals y, Reals z) {
+    return zip_lanes([](float a, float b, float c) { return fmaf(a, b, c); }, x, y, z);
+  }
+
   friend WT_INLINE Reals pow(Reals x, Reals y) {
     return zip_lanes([](float a, float b) { return powf(a, b); }, x, y);
   }
@@ -117,42 +121,33 @@ struct Reals {
       const Floats special = a == 0  ? -__builtin_inff() - Floats{}
                              : a < 0 ? __builtin_nanf("") - Floats{}
                                      : a;
-      return (a > 0) & (a < __builtin_inff()) ? value : special;
+      return ((a > 0) & (a < __builtin_inff())) ? value : special;
     };
     return zip(of_vector, x);
   }
 
  private:
-  // As math::shifted_sin. Vectors have no way to ask for a fused multiply-add, so the quarter turns
-  // come off in double, where the product with the first 32 bits of pi / 2 is exact.
+  // As math::shifted_sin, to which it leaves any vectors that hold a large angle.
   static WT_INLINE Reals shifted_sin(Reals x, u32 quarters) {
-    const auto rest_of = [](Floats a, Floats count) {
-      using Doubles = Vector<double, kLanes>;
-      const Doubles wide = __builtin_convertvector(a, Doubles);
-      const Doubles n = __builtin_convertvector(count, Doubles);
-      return __builtin_convertvector(wide - n * 0x1.921fb544p0 - n * 0x1.0b4611a626331p-34, Floats);
-    };
+    const auto larger = [](auto a, auto b) { return b > a ? b : a; };  // It passes over a NaN.
+    const Reals sizes = abs(x);
+    Floats largest = {};
+    WT_UNROLL for (int i = 0; i < kCount; ++i) largest = larger(largest, sizes.at[i]);
+    if (__builtin_expect(fold_lanes(largest, larger) > math::kLargeAngle, 0)) {
+      return zip([=](Floats a) { return shifted_sin_by_lanes(a, quarters); }, x);
+    }
+
     const auto choose = [=](Floats count, Floats sine, Floats cosine) {
       const Words all = Words(count) + quarters;
       return Floats(Words((all & 1) != 0 ? cosine : sine) ^ (all & 2) << 30);
     };
-    const Reals rounded = x * 0.636619772f + math::kRoundToInteger;
-    const Reals rest = zip(rest_of, x, rounded - math::kRoundToInteger);
-    const Reals values = zip(choose, rounded, math::small_sin(rest), math::small_cos(rest));
-
-    Floats large = {};
-    for (const Floats flags : (abs(x) > math::kLargeAngle).at) large += flags;
-    if (__builtin_expect(fold_lanes(large, [](auto a, auto b) { return a + b; }) == 0, 1)) {
-      return values;
-    }
-    return zip([=](Floats a, Floats b) { return redo_large_angles(a, b, quarters); }, x, values);
+    const Reals count = math::count_quarters(x), rest = math::without_quarters(x, count);
+    return zip(choose, count, math::small_sin(rest), math::small_cos(rest));
   }
 
-  static __attribute__((noinline)) Floats redo_large_angles(Floats x, Floats values, u32 quarters) {
-    for (int lane = 0; lane < kLanes; ++lane) {
-      if (fabsf(x[lane]) > math::kLargeAngle) values[lane] = math::shifted_sin(x[lane], quarters);
-    }
-    return values;
+  static __attribute__((noinline)) Floats shifted_sin_by_lanes(Floats x, u32 quarters) {
+    for (int lane = 0; lane < kLanes; ++lane) x[lane] = math::shifted_sin(x[lane], quarters);
+    return x;
   }
 };
 

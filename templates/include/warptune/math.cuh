@@ -20,11 +20,11 @@ WT_INLINE Real where(Real condition, Real then, Real otherwise) {
 // A NaN wins on either side.
 template <class Real>
 WT_INLINE Real max(Real a, Real b) {
-  return (b > a) | (b != b) ? b : a;
+  return ((b > a) | (b != b)) ? b : a;
 }
 template <class Real>
 WT_INLINE Real min(Real a, Real b) {
-  return (b < a) | (b != b) ? b : a;
+  return ((b < a) | (b != b)) ? b : a;
 }
 
 WT_INLINE double abs(double x) { return ::fabs(x); }
