@@ -30,7 +30,8 @@ MIXED = [
     (
         "fused",
         "map",
-        "--shape 8192x4096 --dtype bf16 --option 'expression=where(keep, sin(a), b)' --option dtype0=bool --option dtype1=f32",
+        "--shape 8192x4096 --dtype bf16 --option 'expression=where(keep, sin(a), b)' "
+        "--option dtype0=bool --option dtype1=f32",
     ),
 ]
 ENTRIES = {

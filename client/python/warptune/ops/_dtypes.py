@@ -12,7 +12,7 @@ _OTHERS = {"bool": "bool", "int32": "i32", "int64": "i64"}
 
 
 def is_wider(tensor: Tensor, other: Tensor) -> bool:
-    """Whether its elements have more bytes. Every call asks, and names of dtypes are slow to get."""
+    """Whether its elements have more bytes. Every call asks, and a dtype's name is slow."""
     try:
         return tensor.dtype.itemsize > other.dtype.itemsize  # type: ignore[no-any-return]
     except AttributeError:  # DLPack does not promise it.
