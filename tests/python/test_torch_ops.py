@@ -189,8 +189,6 @@ def test_jax(python):
             assert not jnp.zeros(100, dtype).any()
         with pytest.raises(ValueError, match="read-only"):
             scale(x, 2, out=doubled)
-        with pytest.raises(TypeError, match="cannot trace"):
-            jax.jit(lambda x: scale(x, 2))(x)
         """,
         JAX_PLATFORMS="cpu",
     )

@@ -3,6 +3,7 @@
 #include "client/python/native/elements.h"
 #include "client/python/native/openmp.h"
 #include "client/python/native/state.h"
+#include "client/python/native/xla_target.h"
 
 namespace warptune::python {
 namespace {
@@ -20,8 +21,11 @@ PyObject* CacheFolder(PyObject* /*module*/, PyObject* /*nothing*/) {
 // NOLINTNEXTLINE(bugprone-reserved-identifier): Python derives the name from the module's.
 PyMODINIT_FUNC PyInit__native() {
   using namespace warptune::python;
-  static PyMethodDef functions[] = {
-      {"cache_folder", CacheFolder, METH_NOARGS}, {"reorder", ReorderElements, METH_VARARGS}, {}};
+  static PyMethodDef functions[] = {{"cache_folder", CacheFolder, METH_NOARGS},
+                                    {"reorder", ReorderElements, METH_VARARGS},
+                                    {"xla_handlers", XlaHandlers, METH_NOARGS},
+                                    {"name_for_xla", NameForXla, METH_VARARGS},
+                                    {}};
   static PyModuleDef definition{PyModuleDef_HEAD_INIT, "warptune._native", nullptr, -1, functions};
   return Guarded([] {
     Ref module(PyModule_Create(&definition));

@@ -173,15 +173,43 @@ class Jax(Adapter):
         zeros = functools.partial(jax.numpy.zeros, shape, DTYPES[dtype])
         # A compiled function's result is sure to share its memory with no other array.
         device = jax.sharding.SingleDeviceSharding(*like.devices())
-        allocate: Allocator = jax.jit(zeros, out_shardings=device)
-        return allocate
+        return functools.partial(self._concrete, jax.jit(zeros, out_shardings=device))
 
     def constant_of(self, tensor: Tensor) -> Constant | None:
         # A deleted or donated array has no memory, which exporting it will report.
         return None if tensor.is_deleted() else _constants.of_immutable(tensor)
 
     def dense_copy(self, tensor: Tensor) -> Tensor:
-        return self.library.numpy.array(tensor, copy=True)
+        return self._concrete(lambda: self.library.numpy.array(tensor, copy=True))
+
+    def _concrete(self, make: Allocator) -> Tensor:
+        """Inside a trace, a call that is given no tracer still runs at once."""
+        jax, array = self.library, make()
+        if not isinstance(array, jax.core.Tracer):
+            return array
+        with jax.ensure_compile_time_eval():
+            return make()
+
+
+class JaxTracer(Adapter):
+    """What stands for an array while JAX traces a function."""
+
+    def __init__(self, library: Any) -> None:
+        self.library = library
+
+    def is_plain(self, kind: Any) -> bool:
+        return False
+
+    def require_memory(self, kind: Any) -> None:
+        raise TypeError("only a kernel's call can be traced; prepare and tune it outside jax.jit")
+
+    def constant_of(self, tensor: Tensor) -> Constant | None:
+        return None
+
+    def dispatch(self, kernel: Any, inputs: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        from warptune.jax import call_traced
+
+        return call_traced(kernel, inputs, named)
 
 
 class Torch(Adapter):
@@ -237,7 +265,9 @@ class Torch(Adapter):
             return None  # Exporting it will say what is wrong.
         constant = self.writes.constant_of(tensor)
         if constant is None:
-            _constants.unwatched("Its memory is shared with NumPy, a file or a process: clone() it.")
+            _constants.unwatched(
+                "Its memory is shared with NumPy, a file or a process: clone() it."
+            )
         return constant
 
     def watch(self, tensor: Tensor) -> None:
@@ -335,7 +365,7 @@ def adapter_for(kind: Any) -> Adapter:
     if _is_a(kind, "cupy", "ndarray"):
         return _shared(CuPy, "cupy")
     if _is_a(kind, "jax.core", "Tracer"):
-        raise TypeError("a kernel needs concrete arrays, so JAX cannot trace through it")
+        return _shared(JaxTracer, "jax")
     if _is_a(kind, "jax", "Array") or kind.__module__.startswith("jaxlib."):
         return _shared(Jax, "jax")
     if hasattr(kind, "__dlpack__") and hasattr(kind, "__dlpack_device__"):

@@ -38,7 +38,7 @@ class Kernel(_native.Kernel):
     the outputs, which it allocates unless `out=` holds them. Any number of threads may call it.
     """
 
-    __slots__ = ("_operator", "_recipe")
+    __slots__ = ("__weakref__", "_operator", "_recipe")  # jax.jit refers to its function weakly.
     _operator: Any  # It is set once PyTorch has had to see a call.
     _recipe: Recipe
 

@@ -14,6 +14,12 @@ def cache_folder() -> str: ...
 def reorder(elements: bytes, dtype: str, source: _Layout, target: _Layout, /) -> bytes:
     """Takes the row-major elements of one view of some memory, and gives those of another."""
 
+def xla_handlers() -> dict[str, object]:
+    """A capsule of the custom call's handler for each of XLA's platforms."""
+
+def name_for_xla(kernel: Kernel, name: str, /) -> None:
+    """From now on, the custom calls whose attribute "kernel" is `name` launch this kernel."""
+
 class Client:
     def __new__(
         cls,
