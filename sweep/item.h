@@ -17,6 +17,7 @@ struct SweepItem {
   v1::TuneRequest request;
   std::string origin;      // the file and line that asked for it, if any did
   std::string device_key;  // if set, it is wanted only on this kind of device
+  std::map<std::string, std::string> host_options;  // that it also has on a CPU
 };
 
 // "gemm K=8,M=8,N=8 f32 layout=nt", in the query's own words.

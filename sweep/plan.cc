@@ -145,6 +145,10 @@ SweepPlan PlanSweep(const std::vector<SweepItem>& items, const std::vector<v1::D
     for (const SweepItem& item : items) {
       if (!item.device_key.empty() && item.device_key != key) continue;
       SweepTask task{.item = item, .device = device.id()};
+      if (BackendOf(device).is_host) {
+        auto& options = *task.item.request.mutable_query()->mutable_options();
+        options.insert(item.host_options.begin(), item.host_options.end());
+      }
       try {
         if (!stop.stop_requested()) LookUpTask(task, api, stop);
       } catch (const Error&) {

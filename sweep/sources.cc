@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "server/query.h"
+#include "sweep/hub.h"
 #include "tuner/formats/text_file.h"
 
 namespace warptune {
@@ -26,13 +27,34 @@ bool IsSweepToml(const fs::path& path, std::string_view text) {
   return false;
 }
 
+bool IsModelConfig(const fs::path& path, std::string_view text) {
+  return Lower(path.extension().native()) == ".json" || Trim(text).starts_with('{');
+}
+
+std::vector<SweepItem> ReadModelSweep(std::string_view config, const std::string& file,
+                                      const v1::Query& settings, const ModelUse& use,
+                                      const SweepNotes& note) {
+  const Transformer model = WithinMemory(
+      file, [&] { return ReadTransformer(config, file, std::max<int64_t>(use.ranks, 1)); });
+  for (const std::string& text : model.notes) note(fmt::format("{}: {}", file, text));
+  return ListModelItems(model, use, settings);
+}
+
 }  // namespace
 
-std::vector<SweepItem> ReadSweepFile(const fs::path& path, const v1::Query& defaults, Api& api,
-                                     const SweepNotes& note) {
+std::vector<SweepItem> ReadSweep(const std::string& name, const v1::Query& defaults,
+                                 const ModelUse& use, Api& api, const SweepNotes& note) {
+  if (IsHubName(name)) {
+    return ReadModelSweep(ReadHubConfig(name).text, name + "/config.json", defaults, use, note);
+  }
+  std::error_code ignored;
+  fs::path path = name;
+  if (fs::is_directory(path, ignored)) path /= "config.json";
   const TextFile file = TextFile::Read(path, kMaxSweepFileBytes);
   if (file.cut_short) throw InvalidInput("{} ends early", path.native());
-  std::error_code ignored;
+  if (IsModelConfig(path, file.text)) return ReadModelSweep(file.text, path, defaults, use, note);
+  if (use.is_given()) throw ModelUse::Misplaced();
+
   TemplateFinder templates(api, fs::is_regular_file(path, ignored) ? path.parent_path() : "");
   std::vector<SweepItem> items = WithinMemory(path, [&] {
     return IsSweepToml(path, file.text)

@@ -5,16 +5,17 @@
 #include <vector>
 
 #include "sweep/item.h"
+#include "sweep/model_problems.h"
 
 // Where a sweep's problems come from. The readers throw InvalidInput, with the file and the line.
 namespace warptune {
 
 using SweepNotes = std::function<void(const std::string&)>;
 
-// A TOML or CSV file, as docs/sweeps.md describes them. The template, dtype and options of
-// `defaults` fill in what the file leaves open.
-std::vector<SweepItem> ReadSweepFile(const fs::path& path, const v1::Query& defaults, Api& api,
-                                     const SweepNotes& note);
+// A TOML or CSV file, or a model's name, folder or config, as docs/sweeps.md describes them. The
+// template, dtype and options of `defaults` fill in what a file leaves open.
+std::vector<SweepItem> ReadSweep(const std::string& name, const v1::Query& defaults,
+                                 const ModelUse& use, Api& api, const SweepNotes& note);
 
 std::vector<SweepItem> ReadSweepToml(const std::string& text, const std::string& file,
                                      const v1::Query& defaults, TemplateFinder& templates);

@@ -50,6 +50,34 @@ v1::Query ReadSweepDefaults(const Invocation& call) {
   return query;
 }
 
+std::vector<int64_t> ReadCounts(const Invocation& call, const std::string& flag, int64_t most) {
+  const std::string text = Join(call.All(flag), ",");
+  std::vector<int64_t> counts;
+  for (const std::string& word : Split(text, ",")) counts.push_back(ParseInteger(word).value_or(0));
+  const auto is_wrong = [&](int64_t count) { return count < 1 || count > most; };
+  // 1,024 would otherwise be taken for 1 and 24.
+  const bool has_leading_zero = ("," + text).find(",0") != std::string::npos;
+  if (call.Has(flag) &&
+      (counts.empty() || has_leading_zero || std::ranges::any_of(counts, is_wrong))) {
+    throw InvalidInput("{}: expected numbers from 1 to {}, such as 8,1024, got '{}'", flag, most,
+                       text);
+  }
+  return counts;
+}
+
+ModelUse ReadModelUse(const Invocation& call) {
+  ModelUse use{ReadCounts(call, "--tokens", kMaxTokens), ReadCounts(call, "--batch", kMaxSequences),
+               call.Integer("--tensor-parallel", 1)};
+  if (call.Has("--quantize")) {
+    const std::string type = Lower(call.Text("--quantize"));
+    if (type != "int4" && type != "int8") {
+      throw InvalidInput("--quantize: expected int4 or int8, got '{}'", type);
+    }
+    use.bits = type == "int4" ? 4 : 8;
+  }
+  return use;
+}
+
 // The flags' limits override the file's.
 v1::TuneRequest ReadSweepLimits(const Invocation& call) {
   v1::TuneRequest limits;
@@ -69,15 +97,17 @@ v1::TuneRequest ReadSweepLimits(const Invocation& call) {
 SweepPlan PlanFromFlags(const Invocation& call, const Shard& shard, Api& api,
                         const std::stop_token& stop) {
   const bool misses = call.Has("--misses");
-  if (misses == call.Has("FILE")) throw InvalidInput("give either a FILE or --misses");
+  if (misses == call.Has("FILE")) throw InvalidInput("give one of a file, a model and --misses");
   if (misses && (call.Has("--dtype") || call.Has("--option") || call.Has("--tag"))) {
     throw InvalidInput("--dtype, --option and --tag are for a FILE; a miss has its own");
   }
+  const ModelUse use = ReadModelUse(call);
+  if (misses && use.is_given()) throw ModelUse::Misplaced();
   const v1::TuneRequest limits = ReadSweepLimits(call);
   std::vector<SweepItem> items =
       misses
           ? shard.Filter(ListMissedItems(call.Text("--template"), api, PrintNote))
-          : shard.Slice(ReadSweepFile(call.Text("FILE"), ReadSweepDefaults(call), api, PrintNote));
+          : shard.Slice(ReadSweep(call.Text("FILE"), ReadSweepDefaults(call), use, api, PrintNote));
   for (SweepItem& item : items) item.request.MergeFrom(limits);
 
   const std::vector<v1::Device> devices = ChooseDevices(call.All("--device"), api);
@@ -148,17 +178,25 @@ Command SweepCommand() {
       "Tune many problems, on every GPU of this host",
       "llama-3-8b.toml --dry-run",
       {
-          {"FILE", "", "TOML with grids of shapes, or CSV with a shape in each row"},
+          {"FILE", "",
+           "TOML or CSV of shapes; or a model's Hugging Face name, folder or config.json"},
           {"--misses", "", "Instead, tune one missed shape of each bucket", Parameter::kSwitch},
           {"--dry-run", "", "List the problems, and estimate the time", Parameter::kSwitch},
+          {"--tokens", "N,N", "The lengths of a model's inputs (default: 16,128,1024)",
+           Parameter::kValues},
+          {"--batch", "N,N", "How many sequences a model runs together (default: 1)",
+           Parameter::kValues},
+          {"--tensor-parallel", "N", "The number of ranks that a model is divided among"},
+          {"--quantize", "TYPE", "A model's weights are to be quantised to int4 or int8"},
           {"--deadline", "2h", "Stop the whole sweep after this long; a later run goes on"},
           {"--total-budget", "N", "Spend N trials in all, where they promise the most"},
           {"--total-time", "30m", "Spend this long in all, where it promises the most"},
           kDevicesParameter,
           {"--shard", "I/N", "Take only part I of N (default: from Slurm or Kubernetes, else all)"},
           {"--shards", "N", "The number of parts, where the scheduler gives only I"},
-          {"--template", "NAME", "Where the file names none; with --misses, take only this one's"},
-          {"--dtype", "NAME", "Where the file names none"},
+          {"--template", "NAME",
+           "Where the file names none; of a model or misses, take only this one"},
+          {"--dtype", "NAME", "Where the file names none, or in place of a model's own"},
           {"--option", "K=V", "Where the file leaves it open; may be repeated", Parameter::kValues},
           {"--tag", "TEXT", "Where the file names none"},
           {"--budget", "N", "The most configurations for each problem, whatever the file says"},
