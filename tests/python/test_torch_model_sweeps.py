@@ -54,16 +54,29 @@ CONFIGS = {
 
 @pytest.fixture
 def posed(monkeypatch):
-    """The queries of all calls. Nothing is compiled, so each gives zeros and loses its contest."""
+    """The queries of all calls. Nothing is compiled or launched."""
     queries = {}
 
     def call(kernel, x, *inputs, **named):
         query = json.loads(kernel._capture((x, *inputs), named, lambda *_: None, False)[0])
         queries[repr([query[key] for key in ("template_name", "shape", "options")])] = query
-        return x.new_zeros(*x.shape[:-1], int(query["shape"].get("N", x.shape[-1])))
+        if kernel.name != "attention":
+            return x.new_zeros(*x.shape[:-1], int(query["shape"]["N"]))
+        # Layers with and without a window share a contest, which a wrong result would end early.
+        return torch.nn.functional.scaled_dot_product_attention(
+            x,
+            *inputs,
+            attn_mask=named["mask"],
+            is_causal=query["options"]["causal"] == "true",
+            scale=named["scale"],
+            enable_gqa=True,
+        )
 
     monkeypatch.setattr(warptune.Kernel, "__call__", call)
-    return queries.values()
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # Others would only spin.
+    yield queries.values()
+    torch.set_num_threads(threads)
 
 
 def call_experts(experts, arguments):

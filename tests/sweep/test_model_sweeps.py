@@ -87,7 +87,11 @@ def test_a_nested_config_has_defaults_and_says_what_is_left_out(warptune, tmp_pa
     config = {"text_config": nested, "dtype": "float16", "quantization_config": {}}
     done = warptune.run("sweep", write(tmp_path, config) / "config.json", *GEMM)
     assert "gemm K=11008,M=5,N=4096 f16" in done.stdout and "N=32000 f16" in done.stdout
-    for note in ("only the language model", "quantization_config is ignored", "'mish' cannot be fused"):
+    for note in (
+        "only the language model",
+        "quantization_config is ignored",
+        "'mish' cannot be fused",
+    ):
         assert note in done.stderr
 
 

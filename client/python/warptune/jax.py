@@ -92,7 +92,7 @@ def _results(kernel: Kernel, values: dict[str, Any]) -> dict[str, jax.ShapeDtype
             dtype, shape, strides, _ = output
             if not is_dense(shape, strides):
                 raise InvalidInput(f"'{name}' needs the strides {strides}, and JAX has none")
-            results[name] = jax.ShapeDtypeStruct(shape, DTYPES[dtype])
+            results[name] = jax.ShapeDtypeStruct(shape, DTYPES[dtype])  # type: ignore[no-untyped-call]
     return results
 
 
