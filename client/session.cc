@@ -70,8 +70,13 @@ void ListParameters(Kernel::State& kernel) {
     if (spec.kind() == v1::Argument::OUT) kind = Parameter::Kind::kOut;
     if (spec.kind() == v1::Argument::INOUT) kind = Parameter::Kind::kInOut;
     const bool integer = kind == Parameter::Kind::kScalar && !GetDType(spec.dtype()).is_float();
+    const bool dormant = std::ranges::any_of(signature.options(), [&](const auto& option) {
+      const Settings& given = kernel.problem.options;
+      return option.implicit() && option.name() == parameter.switch_option() &&
+             !given.contains(SpellingOf(option.name(), given));
+    });
     kernel.parameters.push_back(
-        {spec.name(), kind, parameter.optional(), integer, spec.unchanging()});
+        {spec.name(), kind, parameter.optional(), integer, spec.unchanging(), dormant});
     kernel.structural.push_back(parameter.structural() ? 1 : 0);
   }
 }

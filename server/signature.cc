@@ -98,6 +98,7 @@ void AddOptions(const Template& source, const v1::Problem& variant, v1::Signatur
     option.mutable_variables()->Add(spec.variables.begin(), spec.variables.end());
     option.mutable_presets()->insert(spec.presets.begin(), spec.presets.end());
     option.mutable_axes()->Add(spec.axes.begin(), spec.axes.end());
+    option.set_implicit(spec.implicit);
     option.set_any_names(spec.any_names);
   }
 }

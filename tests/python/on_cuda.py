@@ -8,12 +8,15 @@ import json
 import os
 import sys
 import timeit
+import types
 from pathlib import Path
 
 import numpy as np
 from numpy.testing import assert_array_equal
 
 import warptune
+from warptune._constants import of_immutable
+from warptune._frameworks import Adapter
 
 ROOT = Path(__file__).resolve().parents[2]
 sys.path.insert(0, str(ROOT / "tests/emulator"))
@@ -83,6 +86,32 @@ def driver_streams():
             driver.call("cuStreamSynchronize", stream)
         StreamTensor.current = 0
         assert_array_equal(y.get(), X @ W)
+
+
+def driver_constants():
+    """What is prepared during a capture is ready at once, and outlasts a change for the graph."""
+    device, add = open_device(), warptune.kernel(ROOT / "tests/data/reversed", constant=True)
+    driver = device.driver
+    Adapter.constant_of = lambda self, tensor: of_immutable(tensor)  # These cannot be watched.
+    x, w, y = (StreamTensor(device, row) for row in (X[0], X[1], X[2]))
+    scratch = StreamTensor(device, np.zeros(1024, np.uint8))  # as a framework's pool would give
+    pool = types.SimpleNamespace(empty=lambda *_, **__: scratch, uint8=np.uint8)
+    x.__array_namespace__ = lambda: pool
+    with device:
+        StreamTensor.current = stream = driver.get("cuStreamCreate", 1)
+        graph = ctypes.c_uint64()
+        driver.call("cuStreamBeginCapture_v2", stream, 0)
+        add(x, w, out=y)
+        driver.call("cuStreamEndCapture", stream, ctypes.byref(graph))
+        StreamTensor.current = 0
+        driver.call("cuMemsetD8_v2", w.address, 0, X[1].nbytes)
+        assert_array_equal(add(x, w, out=y).get(), X[0] + X[1, ::-1])
+
+        of_immutable(w).changed()
+        assert_array_equal(add(x, w, out=y).get(), X[0])
+        driver.call("cuGraphLaunch", driver.get("cuGraphInstantiateWithFlags", graph, 0), stream)
+        driver.call("cuStreamSynchronize", stream)
+    assert_array_equal(y.get(), X[0] + X[1, ::-1])
 
 
 def driver_negative_strides():

@@ -4,7 +4,9 @@ import pytest
 from program import ROOT, Program
 
 
-@pytest.mark.parametrize("check", ["driver_dlpack", "driver_streams", "driver_negative_strides"])
+@pytest.mark.parametrize(
+    "check", ["driver_dlpack", "driver_streams", "driver_constants", "driver_negative_strides"]
+)
 def test_on_the_emulator(check, python, tmp_path):
     emulated = {"WARPTUNE_EMULATE": "sm_80,sm_80"}
     program = Program(tmp_path)

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.heavy
     [
         ("gemm", "cpu_dot", "--shape 1x768x768 --option layout=nt"),
         ("gemm", "cpu_dot", "--shape 16x4096x4096 --option layout=nt"),
+        ("gemm", "cpu_constant", "--shape 64x768x768 --option constant_b"),
         ("attention", "cpu_decode", "--shape 1x32x8x1x4096x128"),
         ("softmax", "cpu_rows", "--shape 512x4096"),
         ("rmsnorm", "cpu_rows", "--shape 512x4096"),

@@ -81,6 +81,7 @@ struct Parameter {
   bool optional = false;    // it has a default, or only some dtypes or options need it
   bool integer = false;     // of a scalar
   bool unchanging = false;  // of an input: kernels may prepare it once, and keep that in a Constant
+  bool dormant = false;  // only an implicit option needs it, and the kernel was opened without that
 };
 
 // An axis of one of a call's arguments.

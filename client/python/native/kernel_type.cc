@@ -139,6 +139,13 @@ PyObject* GetParameters(PyObject* self, void* /*closure*/) {
       [&] { return TupleOf(KernelObject::Of(self).kernel.parameters(), FromParameter); });
 }
 
+PyObject* GetDormant(PyObject* self, void* /*closure*/) {
+  return Guarded([&] {
+    return TupleOf(KernelObject::Of(self).kernel.parameters(),
+                   [](const client::Parameter& one) { return Ref(PyBool_FromLong(one.dormant)); });
+  });
+}
+
 PyObject* GetClient(PyObject* self, void* /*closure*/) {
   return Py_NewRef(KernelObject::Of(self).owner.get());
 }
@@ -167,8 +174,11 @@ Ref MakeKernelType() {
       {"_launch", LaunchKernel, METH_VARARGS}, {"_prepare", PrepareKernel, METH_VARARGS},
       {"_problem", PoseProblem, METH_VARARGS}, {"_capture", CaptureCall, METH_VARARGS},
       {"_infer", InferOutputs, METH_O},        {}};
-  static PyGetSetDef attributes[] = {
-      {"name", GetName}, {"_parameters", GetParameters}, {"_client", GetClient}, {}};
+  static PyGetSetDef attributes[] = {{"name", GetName},
+                                     {"_parameters", GetParameters},
+                                     {"_dormant", GetDormant},
+                                     {"_client", GetClient},
+                                     {}};
   PyType_Slot slots[] = {{Py_tp_new, reinterpret_cast<void*>(NewKernel)},
                          {Py_tp_dealloc, reinterpret_cast<void*>(KernelObject::Delete)},
                          {Py_tp_call, reinterpret_cast<void*>(CallKernel)},

@@ -1,53 +1,62 @@
-"""Keeps what kernels prepare from an unchanging tensor, until it changes after all or is gone."""
+"""Keeps what is prepared from an unchanging tensor, until it changes after all or is gone."""
 
 from __future__ import annotations
 
 import warnings
 import weakref
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from warptune._native import Constant
 from warptune._types import Tensor
 
-_by_owner: dict[int, dict[object, Constant]] = {}  # by the id of what owns the memory
+Kept = TypeVar("Kept")
+
+# By the id of the memory's owner, and then by the view of that memory and the kind of thing.
+_kept: dict[int, dict[object, Any]] = {}
 
 
-def _views_of(owner: object) -> dict[object, Constant]:
-    views = _by_owner.get(id(owner))
-    if views is None:
-        views = _by_owner[id(owner)] = {}
-        weakref.finalize(owner, _by_owner.pop, id(owner), None).atexit = False
-    return views
+def _kept_for(owner: object) -> dict[object, Any]:
+    kept = _kept.get(id(owner))
+    if kept is None:
+        kept = _kept[id(owner)] = {}
+        weakref.finalize(owner, _kept.pop, id(owner), None).atexit = False
+    return kept
 
 
-def _of_view(views: dict[object, Constant], view: object) -> Constant:
-    return views.get(view) or views.setdefault(view, Constant())
+def _constant(kept: dict[object, Any], view: object) -> Constant:
+    constant: Constant = kept.get(view) or kept.setdefault(view, Constant())
+    return constant
 
 
-def unwatched(remedy: str) -> None:
-    warnings.warn(
-        "warptune could not tell if this constant tensor changed, so each call prepares it afresh. "
-        + remedy,
-        RuntimeWarning,
-        stacklevel=3,
-    )
+def _forget(kept: dict[object, Any]) -> None:
+    for key, thing in tuple(kept.items()):
+        if isinstance(thing, Constant):
+            thing.changed()  # It stays, since a captured graph may still read its memory.
+        else:
+            kept.pop(key, None)
+
+
+def warn_unwatched(remedy: str) -> None:
+    message = "warptune cannot tell when this constant tensor changes, so each call prepares it"
+    warnings.warn(f"{message} afresh. {remedy}", RuntimeWarning, stacklevel=3)
 
 
 def of_immutable(tensor: Tensor) -> Constant:
-    return _of_view(_views_of(tensor), None)
+    return _constant(_kept_for(tensor), None)
 
 
 def of_numpy(array: Any) -> Constant | None:
-    """None unless the array that owns its memory is read-only."""
+    """None unless it is read-only, and so is the array that owns its memory."""
     owner = array
     while hasattr(owner.base, "flags"):
         owner = owner.base
-    views = _views_of(owner)
+    kept = _kept_for(owner)
     if owner.flags.writeable or array.flags.writeable or not owner.flags.owndata:
-        views.clear()
+        _forget(kept)
         return None
     start = array.__array_interface__["data"][0]
-    return _of_view(views, (start, array.shape, array.strides, array.dtype))
+    return _constant(kept, (start, array.shape, array.strides, array.dtype))
 
 
 class TorchWatch:
@@ -61,9 +70,10 @@ class TorchWatch:
     def __init__(self, library: Any) -> None:
         self._is_marked = library._C._is_cow_tensor
 
-    @staticmethod
-    def can_watch(tensor: Tensor) -> bool:
+    def can_watch(self, tensor: Tensor) -> bool:
         """Not if NumPy, a mapped file or another process has the same memory."""
+        if self._is_marked(tensor):
+            return True
         storage = tensor.untyped_storage()
         return bool(storage.resizable()) and not (tensor.is_cpu and storage.is_shared())
 
@@ -71,12 +81,33 @@ class TorchWatch:
     def mark(tensor: Tensor) -> None:
         tensor.data._lazy_clone()
 
+    @staticmethod
+    def forget(tensor: Tensor) -> None:
+        _forget(_kept_for(tensor.untyped_storage()))
+
     def constant_of(self, tensor: Tensor) -> Constant | None:
-        views = _views_of(tensor.untyped_storage())
-        if not self._is_marked(tensor):
-            for constant in tuple(views.values()):
-                constant.changed()
-            if not self.can_watch(tensor):
-                return None
-        view = tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_neg()
-        return _of_view(views, view)
+        """The caller marks the tensor, once it has its address."""
+        kept = self._current(tensor)
+        return None if kept is None else _constant(kept, _view_of(tensor))
+
+    def derived(self, tensor: Tensor, make: Callable[..., Kept], *settings: object) -> Kept:
+        """`make(tensor, *settings)`, which must not refer to the tensor, as of its last change."""
+        kept, key = self._current(tensor), (_view_of(tensor), make, settings)
+        if kept is None:
+            return make(tensor, *settings)
+        if key not in kept:
+            kept[key] = make(tensor, *settings)
+            self.mark(tensor)
+        result: Kept = kept[key]
+        return result
+
+    def _current(self, tensor: Tensor) -> dict[object, Any] | None:
+        kept = _kept_for(tensor.untyped_storage())
+        if self._is_marked(tensor):
+            return kept
+        _forget(kept)
+        return kept if self.can_watch(tensor) else None
+
+
+def _view_of(tensor: Tensor) -> tuple[object, ...]:
+    return tensor.storage_offset(), tensor.shape, tensor.stride(), tensor.dtype, tensor.is_neg()

@@ -72,7 +72,7 @@ class Adapter:
 
     def constant_of(self, tensor: Tensor) -> Constant | None:
         """For an unchanging input. None if a change of it would go unnoticed."""
-        _constants.unwatched("Pass a tensor of PyTorch or JAX, or a read-only one of NumPy.")
+        _constants.warn_unwatched("Pass a tensor of PyTorch or JAX, or a read-only one of NumPy.")
         return None
 
     def watch(self, tensor: Tensor) -> None:
@@ -121,7 +121,7 @@ class NumPy(Adapter):
     def constant_of(self, tensor: Tensor) -> Constant | None:
         constant = _constants.of_numpy(tensor)
         if constant is None:
-            _constants.unwatched("Pass a copy, after calling its setflags(write=False).")
+            _constants.warn_unwatched("Pass a copy, after calling its setflags(write=False).")
         return constant
 
     def dense_copy(self, tensor: Tensor) -> Tensor:
@@ -265,9 +265,7 @@ class Torch(Adapter):
             return None  # Exporting it will say what is wrong.
         constant = self.writes.constant_of(tensor)
         if constant is None:
-            _constants.unwatched(
-                "Its memory is shared with NumPy, a file or a process: clone() it."
-            )
+            _constants.warn_unwatched("NumPy, a file or a process shares its memory: clone() it.")
         return constant
 
     def watch(self, tensor: Tensor) -> None:

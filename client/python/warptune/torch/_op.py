@@ -96,7 +96,8 @@ class _Operator:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
         self.inputs = [one for one in kernel.parameters if one.kind != "out"]
-        self.outputs = [one for one in kernel.parameters if one.kind == "out"]
+        parameters = zip(kernel.parameters, kernel._dormant, strict=True)
+        self.outputs = [one for one, dormant in parameters if one.kind == "out" and not dormant]
         self.mutated = [one.name for one in self.inputs if one.kind == "inout"]
         self.returns_list = any(one.optional for one in self.outputs) and not self.mutated
 
