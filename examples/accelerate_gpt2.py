@@ -7,7 +7,6 @@ The model, of 350 MB, comes from the Hugging Face hub. `--model` also takes a fo
 """
 
 import argparse
-import copy
 import functools
 import statistics
 import sys
@@ -21,6 +20,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import warptune.torch
 
 TEXT = "A matrix product is fastest when its tiles fit the caches of the machine that it runs on. "
+
+
+def load(name: str, dtype: torch.dtype, device: str) -> Any:
+    model: Any = AutoModelForCausalLM.from_pretrained(name, dtype=dtype)
+    return model.to(device)
 
 
 def run(model: Any, prompt: torch.Tensor, continuation: torch.Tensor) -> torch.Tensor:
@@ -55,9 +59,7 @@ def main() -> None:
     text = tokenizer(TEXT * (length // 10 + 1), truncation=True, max_length=length)
     tokens = torch.tensor([text.input_ids], device=options.device)
     dtype = getattr(torch, options.dtype)
-    model: Any = AutoModelForCausalLM.from_pretrained(options.model, dtype=dtype)
-    original = model.to(options.device).eval()
-    ours = copy.deepcopy(original)
+    original, ours = (load(options.model, dtype, options.device) for _ in range(2))
     both = [
         functools.partial(run, one, *tokens.split([options.prompt, options.decode], dim=1))
         for one in (original, ours)

@@ -149,7 +149,8 @@ const std::vector<ModelFamily>& ModelFamilies() {
        .biases = Biases::kAll,
        .norms = Norms::kLayer,
        .mlp = Mlp::kPlain,
-       .output = ModelFamily::Output::kNone},
+       .output = ModelFamily::Output::kNone,
+       .has_chunked_mlp = true},
   };
   return kFamilies;
 }

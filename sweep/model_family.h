@@ -40,6 +40,7 @@ struct ModelFamily {
   Output output = Output::kLogits;
   std::string layout = "nt";
   bool fuses_qkv = false;
+  bool has_chunked_mlp = false;  // accelerate() cannot fuse that.
   bool has_logit_bias = false;
   bool has_own_attention = false;  // It does not call PyTorch's.
   int64_t reserved_positions = 0;

@@ -140,7 +140,7 @@ class TransformerReader {
     const std::string activation =
         FusedActivation(named.empty() ? family_.default_activation : named);
     if (activation.empty()) model_.notes.insert(fmt::format("'{}' cannot be fused", named));
-    if (together || activation.empty()) return;
+    if (together || family_.has_chunked_mlp || activation.empty()) return;
     model_.linears.push_back(
         {hidden_, size, bias, family_.layout, activation, family_.mlp == ModelFamily::Mlp::kGated});
   }

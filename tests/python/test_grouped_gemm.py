@@ -57,7 +57,7 @@ def test_no_rows():
 @pytest.mark.parametrize(
     ("b", "offsets", "message"),
     [
-        (B, np.int64([1, 2, 3, 4]), "'offsets' is i64, and must be i32"),
+        (B, np.int16([1, 2, 3, 4]), "'offsets' is i16, and must be i32"),
         (B, np.int32([0, 1, 2, 3, 4]), "EXPERTS=4"),
         (B[0], np.int32([4]), r"\[EXPERTS, K, N\]"),
         (W, np.int32([1, 2, 3, 4]), "K=130"),

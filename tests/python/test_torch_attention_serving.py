@@ -82,6 +82,11 @@ def test_nothing_past_a_length_reaches_the_output(queries):
         assert_close((got[i].transpose(0, 1), lse[i]), one_sequence(*own, softcap=1.5))
 
 
+def test_a_length_beyond_32_bits_is_clamped():
+    q, k, v = torch.randn(3, 2, 2, 20, 16)
+    assert_close(attention(q, k, v, lengths=torch.tensor([2**31, 2**32])), sdpa(q, k, v))
+
+
 def test_packed_sequences():
     query_offsets, key_offsets = [2, 72, 72, 73, 180, 190], [0, 70, 75, 300, 407, 410]
     q, (k, v) = torch.randn(195, HEADS, HEAD_SIZE), torch.randn(2, 415, KV_HEADS, HEAD_SIZE)
@@ -168,7 +173,7 @@ TABLE, LENGTHS = torch.zeros(3, 2, dtype=torch.int32), torch.ones(3, dtype=torch
         (lambda: attention(Q, K, K, mask=torch.ones(2, 1)), "does not broadcast"),
         (lambda: attention(Q, K, K, mask=torch.ones(1, 2)), "does not broadcast"),
         (lambda: attention(Q, K, K, mask=torch.ones(2, 1, 1, 1)), "BATCH"),
-        (lambda: attention(Q, K, K, mask=torch.ones(1, dtype=torch.int32)), "'mask' is i32"),
+        (lambda: attention(Q, K, K, mask=torch.ones(1, dtype=torch.int32)), "mask must be boolean"),
         (lambda: attention(Q, K, K, lengths=LENGTHS[:2]), "BATCH"),
         (lambda: attention(Q, K, K, lengths=LENGTHS.float()), "must be i32"),
         (lambda: attention(Q, K, K, softcap=0), "softcap must be positive"),

@@ -24,8 +24,11 @@ from warptune._types import (
 )
 from warptune.functions.autotune import autotune
 from warptune.functions.moe_configs import save_moe_configs
-from warptune.ops.attention import attention
+from warptune.ops.attention import attention, packed_attention, paged_attention
 from warptune.ops.fused import Fused, fused
+from warptune.ops.grouped_gemm import grouped_gemm
+from warptune.ops.quantized import QuantizedWeight, quantize, quantized_linear
+from warptune.ops.rotary import rotary
 from warptune.ops.rows import layernorm, reduce, rmsnorm, softmax, transpose
 
 __all__ = [
@@ -37,6 +40,7 @@ __all__ = [
     "KernelError",
     "KernelHang",
     "Parameter",
+    "QuantizedWeight",
     "Tuned",
     "Unavailable",
     "attention",
@@ -44,11 +48,17 @@ __all__ = [
     "best_kernels",
     "configure",
     "fused",
+    "grouped_gemm",
     "kernel",
     "layernorm",
     "lookup",
+    "packed_attention",
+    "paged_attention",
+    "quantize",
+    "quantized_linear",
     "reduce",
     "rmsnorm",
+    "rotary",
     "save_moe_configs",
     "save_snapshot",
     "softmax",
@@ -62,6 +72,6 @@ __version__ = _native.version
 if not TYPE_CHECKING:  # Or any misspelled name would pass the type checker.
 
     def __getattr__(name):
-        if name in ("torch", "triton"):  # They import PyTorch, so they wait until they are wanted.
+        if name in ("jax", "torch", "triton"):  # They import a framework, which is slow.
             return importlib.import_module(f"warptune.{name}")
         raise AttributeError(f"module 'warptune' has no attribute '{name}'")

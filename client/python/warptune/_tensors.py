@@ -55,3 +55,10 @@ def is_dense(shape: Sequence[int], strides: Sequence[int]) -> bool:
             return False
         expected *= max(size, 1)
     return True
+
+
+def as_int32(indices: Tensor) -> Tensor:
+    """Kernels clamp their indices, so one that is too large must stay so."""
+    if str(getattr(indices, "dtype", "")) not in ("int64", "torch.int64"):
+        return indices
+    return converted(indices.clip(-(2**31), 2**31 - 1), "i32")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Literal
 
 from warptune._open import kernel
-from warptune._tensors import converted
+from warptune._tensors import as_int32
 from warptune._types import InvalidInput, Tensor
 from warptune.ops._broadcast import Shape
 
@@ -61,7 +61,7 @@ def attention(
         scale=scale,
         window=_checked_window(window),
         mask=mask,
-        lengths=None if lengths is None else _as_int32(lengths),
+        lengths=None if lengths is None else as_int32(lengths),
         cap=None if softcap is None else _checked_cap(softcap),
         out=out,
     )
@@ -92,13 +92,13 @@ def packed_attention(
     _check_layout(q, k, v, ("tokens", "heads", "head size"))
     if key_offsets is None and _shape(q)[:1] != _shape(k)[:1]:
         raise InvalidInput(f"q has {q.shape[0]} tokens and k has {k.shape[0]}, so give key_offsets")
-    query_offsets = _as_int32(query_offsets)
+    query_offsets = as_int32(query_offsets)
     return kernel("packed_attention", causal=bool(causal), lse=bool(return_lse))(
         q,
         k,
         v,
         query_offsets,
-        query_offsets if key_offsets is None else _as_int32(key_offsets),
+        query_offsets if key_offsets is None else as_int32(key_offsets),
         slopes=alibi_slopes,
         scale=scale,
         window=_checked_window(window),
@@ -135,9 +135,9 @@ def paged_attention(
         q,
         k,
         v,
-        _as_int32(page_table),
-        _as_int32(lengths),
-        query_offsets=None if query_offsets is None else _as_int32(query_offsets),
+        as_int32(page_table),
+        as_int32(lengths),
+        query_offsets=None if query_offsets is None else as_int32(query_offsets),
         slopes=alibi_slopes,
         scale=scale,
         window=_checked_window(window),
@@ -152,10 +152,6 @@ def _shape(tensor: Tensor) -> Shape:
 
 def _has_dtype(tensor: Tensor, name: str) -> bool:
     return str(getattr(tensor, "dtype", "")).endswith(name)
-
-
-def _as_int32(indices: Tensor) -> Tensor:
-    return converted(indices, "i32") if _has_dtype(indices, "int64") else indices
 
 
 def _checked_window(window: int | None) -> int:
@@ -181,6 +177,8 @@ def _mask_options(mask: Tensor, q: Shape, k: Shape) -> dict[str, Any]:
             f"mask is {tuple(mask.shape)}, which does not broadcast to the heads, queries and keys "
             f"{logits}"
         )
+    if "int" in str(getattr(mask, "dtype", "")):
+        raise InvalidInput(f"mask must be boolean, or additive in q's dtype, not {mask.dtype}")
     options: dict[str, Any] = {"mask": "bool" if _has_dtype(mask, "bool") else "additive"}
     if own[0] != 1:
         options["mask_per_head"] = True

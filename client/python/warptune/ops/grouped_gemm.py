@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from warptune._open import kernel
+from warptune._tensors import as_int32
 from warptune._types import InvalidInput, Tensor
 
 
@@ -32,6 +33,7 @@ def grouped_gemm(
         raise InvalidInput(
             f"a, b and offsets must be [M, K], [EXPERTS, K, N] and [EXPERTS], not {shapes}"
         )
+    offsets = as_int32(offsets)
     return kernel("grouped_gemm", epilogue=epilogue)(
         a, b, offsets, bias, residual, scale_a, scale_b, block_scale_a, block_scale_b, out=out
     )

@@ -6,26 +6,42 @@ import contextlib
 import functools
 import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from contextlib import AbstractContextManager
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import nn
 
-from warptune._tuning import best_kernels, tuning
+from warptune._progress import Progress
+from warptune._tuning import Search, best_kernels, tuning
 from warptune._types import InvalidInput
-from warptune.torch._attention import Attention, modules_with_attention
-from warptune.torch._contest import ROUNDS, Contest, Site, Stopwatch
-from warptune.torch._layers import layer_of
+from warptune.torch._attention import attention_layers
+from warptune.torch._contest import ROUNDS, Contest, Site
+from warptune.torch._layers import Layer, Linear, layer_of
+from warptune.torch._mlp import mlp_of
+from warptune.torch._quantize import BITS, quantize_layers
 from warptune.torch._report import Measurement, Report
+from warptune.torch._stopwatch import Stopwatch
 from warptune.torch._swap import Range, swap, unswap
+from warptune.torch._unhandled import unhandled
+from warptune.torch._weights import free_copies, move_into_memory, with_packing
 
 Model = TypeVar("Model", bound=nn.Module)
+Workload = Callable[[], object]
 
 USUAL_ROWS = (1, 8, 64, 512)
+LEAST_GAIN_OF_EXAMPLE = 1.02
 
 
 def accelerate(
-    model: Model, example: Any = None, *, time_s: float = 2, budget: int | None = None
+    model: Model,
+    example: Any = None,
+    *,
+    time_s: float = 2,
+    budget: int | None = None,
+    quantize: Literal["int8", "int4"] | None = None,
+    pack: bool = True,
+    progress: bool = True,
 ) -> Model:
     """Swaps layers for warptune's, in place, where those measure faster. Returns the model.
 
@@ -34,45 +50,28 @@ def accelerate(
     problem is first tuned for `time_s` and within `budget`, unless it has been searched that far
     before; a `time_s` of 0 tunes nothing.
 
+    On a CPU, swapped linear layers keep a packed copy of their weights, unless `pack` is false.
+    With `quantize`, they all use a quantised copy, which changes the model's results.
+
     A swapped layer runs warptune's kernel only with gradients off, and only on inputs like those on
     which it won. `report(model)` says what was done.
     """
+    if quantize is not None and quantize not in BITS:
+        raise InvalidInput(f"quantize must be 'int8', 'int4' or None, not {quantize!r}")
+    if not isinstance(model, nn.Module):
+        raise TypeError(f"expected an nn.Module, not {type(model).__name__}")
+    Search(budget, time_s or None).limits()
     restore(model)
     tune: Any = best_kernels
     if time_s != 0:
         tune = functools.partial(tuning, time_s=time_s, budget=budget, only_new=True)
-    modules = {name: one for name, one in model.named_modules() if "forward" not in vars(one)}
-    layers = [
-        Site(name, module, layer, layer.describe(module))
-        for name, module in modules.items()
-        if (layer := layer_of(module))
-    ]
-    outcome = Report()
-    swaps: list[tuple[Site, list[Range]]] = []
-
-    def hold_contest(sites: Sequence[Site], workload: Callable[[], object]) -> None:
-        contest = Contest(sites, tune)
-        outcome.measurements += contest.run(workload) if sites else []
-        swaps.extend((site, ranges) for site in sites if (ranges := contest.ranges(site)))
-        _apply(swaps)
-
-    try:
-        with _for_inference(model):
-            if example is None:
-                hold_contest(layers, _each_on_usual_rows(layers))
-            else:
-                workload = _workload(model, example)
-                attention = [
-                    Site(name, modules[name], Attention(), Attention().describe(modules[name]))
-                    for name in modules_with_attention(modules, workload)
-                ]
-                hold_contest(layers, workload)
-                hold_contest(attention, workload)
-                _keep_if_faster(model, swaps, workload, outcome)
-    except BaseException:
-        restore(model)
-        raise
-    outcome.measurements += _unmeasured(layers, outcome, example)
+    with contextlib.closing(Progress("accelerate", progress)) as shown, _for_inference(model):
+        work = _Acceleration(model, tune, shown)
+        try:
+            outcome = work.run(example, pack, BITS.get(quantize or ""))
+        except BaseException:
+            restore(model)
+            raise
     vars(model)["_warptune_report"] = outcome
     return model
 
@@ -86,16 +85,142 @@ def report(model: nn.Module) -> Report:
 
 
 def restore(model: Model) -> Model:
-    """Undoes `accelerate(model)`."""
+    """Undoes `accelerate(model)`, and frees the copies of its weights."""
     for module in model.modules():
         unswap(module)
+        free_copies(module)
         vars(module).pop("_warptune_report", None)
     return model
 
 
-def _apply(swaps: Sequence[tuple[Site, list[Range]]]) -> None:
-    for site, ranges in swaps:
-        swap(site.module, site.layer, ranges)
+class _Acceleration:
+    def __init__(
+        self,
+        model: nn.Module,
+        tune: Callable[[], AbstractContextManager[object]],
+        progress: Progress,
+    ) -> None:
+        self._model, self._tune, self._progress = model, tune, progress
+        self._modules = {
+            name: one for name, one in model.named_modules() if "forward" not in vars(one)
+        }
+        self._outcome = Report()
+        self._swaps: list[tuple[nn.Module, Layer, list[Range]]] = []
+
+    def run(self, example: Any, pack: bool, bits: int | None) -> Report:
+        layers = self._single_layers(pack)
+        workload = (
+            _each_on_usual_rows(layers) if example is None else _workload(self._model, example)
+        )
+        # The layers of the second list hold some of the first, so they are judged after those.
+        inner, outer = list(layers), list[Site]()
+        if example is not None:
+            self._progress.say("running the example")
+            for name, layer in attention_layers(self._modules, workload).items():
+                (inner if layer.repeatable else outer).append(self._site(name, layer))
+            mlps = self._mlps(layers)
+            self._outcome.unhandled = unhandled(
+                self._modules, inner + outer + mlps, workload, self._device()
+            )
+            outer += mlps if bits is None else []
+        if bits is not None:
+            inner = self._quantize(inner, bits, workload)
+        asked_for = len(self._swaps), len(self._outcome.measurements)
+
+        for sites in filter(None, (inner, outer)):
+            self._hold_contest(sites, workload)
+        if example is not None and self._swaps:
+            self._measure_example(workload)
+            if not self._outcome.confirmed:
+                self._undo(*asked_for)
+        self._free_unused(layers)
+        self._outcome.measurements += _unmeasured(layers, self._outcome, example)
+        return self._outcome
+
+    def _site(self, name: str, layer: Layer) -> Site:
+        return Site(name, self._modules[name], layer, layer.describe(self._modules[name]))
+
+    def _device(self) -> torch.device:
+        gpus = (one.device for one in self._model.parameters() if one.is_cuda)
+        return next(gpus, torch.device("cpu"))
+
+    def _single_layers(self, pack: bool) -> list[Site]:
+        found = {name: layer for name, one in self._modules.items() if (layer := layer_of(one))}
+        move_into_memory(self._model, [self._modules[name] for name in found])
+        return [
+            self._site(name, with_packing(self._modules[name], layer) if pack else layer)
+            for name, layer in found.items()
+        ]
+
+    def _mlps(self, layers: Sequence[Site]) -> list[Site]:
+        linears = {site.module: site.layer for site in layers if isinstance(site.layer, Linear)}
+        found = ((name, mlp_of(module, linears)) for name, module in self._modules.items())
+        return [self._site(name, mlp) for name, mlp in found if mlp]
+
+    def _quantize(self, sites: Sequence[Site], bits: int, workload: Workload) -> list[Site]:
+        """Returns the other sites."""
+        swaps, measurements = quantize_layers(self._model, sites, bits, self._progress)
+        self._swaps += swaps
+        self._outcome.measurements += measurements
+        self._apply()
+        self._progress.say("tuning the quantised layers")
+        with self._tune():
+            workload()
+        quantized = {module for module, _, _ in swaps}
+        return [site for site in sites if site.module not in quantized]
+
+    def _hold_contest(self, sites: Sequence[Site], workload: Workload) -> None:
+        contest = Contest(sites, self._tune, self._progress)
+        self._outcome.measurements += contest.run(workload)
+        for site in sites:
+            if ranges := contest.ranges(site):
+                self._swaps.append((site.module, contest.layer(site), ranges))
+        self._apply()
+
+    def _apply(self) -> None:
+        for module, layer, ranges in self._swaps:
+            swap(module, layer, ranges)
+
+    def _unapply(self) -> None:
+        for module, _, _ in self._swaps:
+            unswap(module)
+
+    def _measure_example(self, workload: Workload) -> None:
+        """Layers that each win can still lose together. One gain can be luck, so it takes two."""
+        device = self._swaps[-1][2][0].device or self._device()
+
+        def time_us(swapped: bool) -> float:
+            self._apply() if swapped else self._unapply()
+            watch = Stopwatch(device)
+            workload()
+            watch.stop()
+            return watch.elapsed_us()
+
+        def measure(which: str) -> tuple[float, float]:
+            self._progress.say(f"timing the whole example, for the {which} time")
+            before, after = zip(
+                *[(time_us(False), time_us(True)) for _ in range(ROUNDS)], strict=True
+            )
+            return statistics.median(before), statistics.median(after)
+
+        outcome = self._outcome
+        outcome.before_us, outcome.after_us = min(
+            measure("first"), measure("second"), key=lambda times: times[0] / times[1]
+        )
+        outcome.confirmed = outcome.before_us >= LEAST_GAIN_OF_EXAMPLE * outcome.after_us
+
+    def _undo(self, spared_swaps: int, spared_measurements: int) -> None:
+        self._unapply()
+        del self._swaps[spared_swaps:]
+        self._apply()
+        for measurement in self._outcome.measurements[spared_measurements:]:
+            measurement.undone, measurement.swapped = measurement.swapped, False
+
+    def _free_unused(self, layers: Sequence[Site]) -> None:
+        used = {one for module, _, _ in self._swaps for one in (module, *module.children())}
+        for site in layers:
+            if site.module not in used:
+                free_copies(site.module)
 
 
 @contextlib.contextmanager
@@ -111,7 +236,7 @@ def _for_inference(model: nn.Module) -> Iterator[None]:
             module.training = training
 
 
-def _workload(model: nn.Module, example: Any) -> Callable[[], object]:
+def _workload(model: nn.Module, example: Any) -> Workload:
     if isinstance(example, Mapping):
         return lambda: model(**example)
     if isinstance(example, tuple):
@@ -134,35 +259,6 @@ def _each_on_usual_rows(sites: Sequence[Site]) -> Callable[[], None]:
                     site.module.forward(sample(shape, weight.dtype, weight.device))
 
     return run
-
-
-def _keep_if_faster(
-    model: nn.Module,
-    swaps: Sequence[tuple[Site, list[Range]]],
-    workload: Callable[[], object],
-    outcome: Report,
-) -> None:
-    """Layers that each win can still lose together."""
-    if not swaps:
-        return
-
-    def time_us() -> float:
-        watch = Stopwatch(swaps[0][1][0].device)
-        workload()
-        watch.stop()
-        return watch.elapsed_us()
-
-    before, after = [], []
-    for _ in range(ROUNDS):
-        restore(model)
-        before.append(time_us())
-        _apply(swaps)
-        after.append(time_us())
-    outcome.before_us, outcome.after_us = statistics.median(before), statistics.median(after)
-    if outcome.after_us >= outcome.before_us:
-        restore(model)
-        for measurement in outcome.measurements:
-            measurement.swapped = False
 
 
 def _unmeasured(sites: Sequence[Site], outcome: Report, example: Any) -> list[Measurement]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import statistics
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -15,12 +14,14 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
+from warptune._progress import Progress
 from warptune._types import InvalidInput
 from warptune.torch._layers import Layer
 from warptune.torch._report import Measurement
+from warptune.torch._stopwatch import Stopwatch
 from warptune.torch._swap import Range, first_tensor, original_class, swap, unswap
 
-ROUNDS = 6
+ROUNDS = 4
 LEAST_GAIN = 1.03
 REACH = 3  # A verdict holds for inputs up to this many times larger or smaller.
 
@@ -39,34 +40,17 @@ class _Case:
     times_us: dict[bool, list[float]] = field(default_factory=lambda: {False: [], True: []})
 
 
-class Stopwatch:
-    """On a GPU it records events, and waits only when it is read."""
-
-    def __init__(self, device: torch.device) -> None:
-        self._stream = torch.cuda.current_stream(device) if device.type == "cuda" else None
-        self._start = self._end = self._now()
-
-    def _now(self) -> Any:
-        if self._stream is None:
-            return time.perf_counter()
-        return self._stream.record_event(torch.cuda.Event(enable_timing=True))
-
-    def stop(self) -> None:
-        self._end = self._now()
-
-    def elapsed_us(self) -> float:
-        if self._stream is None:
-            return float(self._end - self._start) * 1e6
-        self._end.synchronize()
-        return float(self._start.elapsed_time(self._end)) * 1e3
-
-
 class Contest:
     def __init__(
-        self, sites: Sequence[Site], tuning: Callable[[], AbstractContextManager[object]]
+        self,
+        sites: Sequence[Site],
+        tuning: Callable[[], AbstractContextManager[object]],
+        progress: Progress,
     ) -> None:
         self._sites = sites
         self._tuning = tuning
+        self._progress = progress
+        self._plainer: dict[str, Layer] = {}  # by description, where no kernel takes a site's own
         self._cases: dict[tuple[str, Range], _Case] = {}
         self._laps: dict[tuple[str, Range], list[Stopwatch]] = defaultdict(list)
         self._ours = True
@@ -75,6 +59,7 @@ class Contest:
         with self._intercepted():
             workload()  # It tunes, checks and warms up.
             for turn in range(2 * ROUNDS):
+                self._progress.say(f"timing layers, run {turn + 1} of {2 * ROUNDS}")
                 self._ours = turn % 4 in (1, 2)  # Each goes first as often, which cancels drift.
                 self._laps.clear()
                 workload()
@@ -89,6 +74,9 @@ class Contest:
                 one.warptune_us = statistics.median(case.times_us[True])
                 one.swapped = one.torch_us > LEAST_GAIN * one.warptune_us
         return [case.measurement for case in self._cases.values()]
+
+    def layer(self, site: Site) -> Layer:
+        return self._plainer.get(site.description, site.layer)
 
     def ranges(self, site: Site) -> list[Range]:
         """The inputs that are near one on which ours won, and no nearer to one on which it lost."""
@@ -110,36 +98,42 @@ class Contest:
     def _intercepted(self) -> Iterator[None]:
         try:
             for site in self._sites:
-                vars(site.module)["forward"] = functools.partial(self._forward, site)
+                vars(site.module)[site.layer.method] = functools.partial(self._forward, site)
             yield
         finally:
             for site in self._sites:
-                vars(site.module).pop("forward", None)
+                vars(site.module).pop(site.layer.method, None)
                 unswap(site.module)
 
     def _forward(self, site: Site, /, *args: Any, **kwargs: Any) -> Any:
-        theirs = functools.partial(
-            original_class(site.module).forward, site.module, *args, **kwargs
-        )
+        own_code = site.layer.own_code(original_class(site.module))
+        theirs = functools.partial(own_code, site.module, *args, **kwargs)
         x = first_tensor(args, kwargs)
         if x is None or x.numel() == 0:
             return theirs()
         inputs = Range(x.dtype, x.device, x.numel(), x.numel())
-        swap(site.module, site.layer, [inputs])
-        ours = functools.partial(type(site.module).forward, site.module, *args, **kwargs)
+
+        def swapped() -> Callable[[], Any]:
+            swap(site.module, self.layer(site), [inputs])
+            method = getattr(type(site.module), site.layer.method)
+            return functools.partial(method, site.module, *args, **kwargs)
 
         key = site.description, inputs
-        is_new = key not in self._cases
-        if is_new:
+        if key not in self._cases:
             self._cases[key] = _Case(Measurement(site.description, tuple(x.shape)), inputs)
+            self._progress.say(
+                f"preparing {site.description} on {self._cases[key].measurement.input}"
+            )
         measurement = self._cases[key].measurement
-        if site.name not in measurement.modules:
+        is_first_call = site.name not in measurement.modules
+        if is_first_call:
             measurement.modules.append(site.name)
-        if is_new:
-            return self._first_call(site.layer, measurement, ours, theirs)
         if measurement.obstacle:
             return theirs()
+        if is_first_call:  # Like layers can pose different problems, as those with a window do.
+            return self._first_call(site, measurement, swapped, theirs)
 
+        ours = swapped()
         lap = Stopwatch(x.device)
         result = ours() if self._ours else theirs()
         lap.stop()
@@ -148,27 +142,38 @@ class Contest:
 
     def _first_call(
         self,
-        layer: Layer,
+        site: Site,
         measurement: Measurement,
-        ours: Callable[[], Any],
+        swapped: Callable[[], Callable[[], Any]],
         theirs: Callable[[], Any],
     ) -> Any:
-        if not layer.repeatable:
+        if not site.layer.repeatable:
             with self._tuning():
-                return ours()
+                return swapped()()
         expected = theirs()
-        try:
-            with self._tuning():
-                if not _agree(ours(), expected):
-                    measurement.obstacle = "warptune's result differs"
-        except (InvalidInput, TypeError) as error:
-            measurement.obstacle = str(error)
-        return expected
+        if not site.layer.is_what_it_seems(site.module):
+            measurement.obstacle = "warptune's result differs on other inputs"
+            return expected
+        while True:
+            try:
+                with self._tuning():
+                    if not self.layer(site).fits(site.module):
+                        measurement.obstacle = "it has hooks, or weights of a special kind"
+                    elif not _agree(swapped()(), expected):
+                        measurement.obstacle = "warptune's result differs"
+                return expected
+            except (InvalidInput, TypeError) as error:
+                if (plainer := self.layer(site).plainer()) is None:
+                    measurement.obstacle = str(error)
+                    return expected
+                self._plainer[site.description] = plainer
 
 
-def _agree(got: torch.Tensor, expected: Any) -> bool:
+def _agree(got: Any, expected: Any) -> bool:
     """Kernels are verified already, so this need only expose a layer that is not what it seems."""
-    if not isinstance(expected, torch.Tensor):
+    if isinstance(got, tuple) and isinstance(expected, tuple):  # An attention function's.
+        got, expected = got[0], expected[0]
+    if not isinstance(got, torch.Tensor) or not isinstance(expected, torch.Tensor):
         return False
     if (got.shape, got.dtype) != (expected.shape, expected.dtype):
         return False
