@@ -34,8 +34,9 @@ set(CPACK_PACKAGE_DESCRIPTION
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "systemd-standalone-sysusers | systemd-sysusers")
-# The cpu backend's compiler, and PostgreSQL's client, which is loaded if it is needed.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++ | clang, libpq5")
+# The cpu backend's compiler, PostgreSQL's client, which is loaded if it is needed, and what fetches
+# a model's configuration.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "g++ | clang, libpq5, curl")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA
   ${deploy}/debian/conffiles ${deploy}/debian/postinst ${deploy}/debian/prerm
   ${deploy}/debian/postrm)
