@@ -41,7 +41,7 @@ class RealFunction {
   std::string canonical_text_;
 };
 
-// What such an expression may call. All but min and max take one argument.
+// What such an expression may call. All but min, max and where take one argument.
 const std::vector<std::string>& RealFunctionNames();
 
 }  // namespace warptune

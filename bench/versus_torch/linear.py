@@ -11,6 +11,7 @@ from functools import partial
 import numpy as np
 import torch
 from harness import Case, Contest, main
+from timing import Call
 
 import warptune
 
@@ -40,7 +41,7 @@ def contest(m: int, n: int, k: int) -> Contest:
         result += offsets
         return result
 
-    peers = {
+    peers: dict[str, Call] = {
         "mkl": partial(torch.ops.mkl._mkl_linear.default, x, for_mkl, theirs, bias, m),
         "onednn": partial(
             torch.ops.mkldnn._linear_pointwise.default, x, for_onednn, bias, "none", [], ""
@@ -49,7 +50,7 @@ def contest(m: int, n: int, k: int) -> Contest:
     }
     return Contest(
         partial(warptune.kernel("gemm", layout="nt", constant_b=True), x, weight, bias),
-        dict(peers),
+        peers,
         partial(torch.testing.assert_close, expected=expected, rtol=1e-4, atol=1e-4),
     )
 

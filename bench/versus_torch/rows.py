@@ -15,7 +15,6 @@ import torch.nn.functional as F
 from harness import DTYPES, Case, Contest, main
 
 import warptune
-from warptune.ops.rotary import rotary as turn
 
 Function = Callable[..., Any]
 Shape = tuple[int, ...]
@@ -87,7 +86,7 @@ def rotary(model: str, dtype: str, shape: Shape, interleaved: bool = False) -> P
     """`shape` is the projection's, whose heads both sides take as a transposed view."""
 
     def ours(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> Any:
-        return turn(x.transpose(1, 2), cos, sin, interleaved=interleaved)
+        return warptune.rotary(x.transpose(1, 2), cos, sin, interleaved=interleaved)
 
     def theirs(x: torch.Tensor, cos: torch.Tensor, sin: torch.Tensor) -> torch.Tensor:
         x = x.transpose(1, 2)

@@ -19,7 +19,8 @@ def keep_freed_memory() -> None:
 
 def _await_idle_threads() -> None:
     """Threads spin for a while after a call, and could take cores from the next contender's."""
-    pause_s, deadline = 0.002, time.monotonic() + 2
+    # Another thread's time is counted only at the scheduler's ticks, so a pause has to span two.
+    pause_s, deadline = 0.01, time.monotonic() + 2
     while time.monotonic() < deadline:
         before = time.process_time()
         time.sleep(pause_s)

@@ -71,9 +71,15 @@ SUBJECTS = [
     subject("gemm skinny_mma", "sm_80", "skinny_mma.cu", f"37x75x1064x2 bf16 layout=nt {GELU}"),
     subject("gemm skinny", "sm_80", "skinny.cu", f"3x75x1027x2 f32 {GELU}"),
     subject("gemm portable", "sm_80", "portable.cu", f"70x75x77x2 f32 {GELU}"),
-    subject("gemm cpu_packed", "cpu", "cpu_packed.cu", f"77x301x555x2 f32 {GELU}"),
+    subject("gemm cpu_packed", "cpu", "cpu_packed*.cu*", f"77x301x555x2 f32 {GELU}"),
     subject("gemm cpu_direct", "cpu", "cpu_direct.cu", f"13x301x512x2 f32 {GELU}"),
-    subject("gemm cpu_dot", "cpu", "cpu_dot.cu", f"13x301x555x2 f32 layout=nt {GELU}"),
+    subject(
+        "gemm cpu_dot",
+        "cpu",
+        "cpu_dot.cu",
+        f"13x301x555x2 f32 layout=nt {GELU}",
+        "8x75x77 f32 layout=nt",
+    ),
     subject("attention hopper", "sm_90a", "hopper*.cu*", "1x2x1x140x280x64x150 bf16 causal"),
     subject(
         "attention mma",
