@@ -6,13 +6,27 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import (
     ProtoReflectionDescriptorDatabase,
 )
 
+_classes = {}
+
+
+def make_classes(message):
+    """Protobuf would make them on first use and let them be collected, which is not thread-safe."""
+    if message is not None and message not in _classes:
+        _classes[message] = message_factory.GetMessageClass(message)
+        for field in message.fields:
+            make_classes(field.message_type)
+
 
 def methods_of(channel):
     """Every method that reflection lists, but gRPC's own, by name."""
     database = ProtoReflectionDescriptorDatabase(channel)
     pool = descriptor_pool.DescriptorPool(database)
     ours = [name for name in database.get_services() if not name.startswith("grpc.")]
-    return {m.name: m for name in ours for m in pool.FindServiceByName(name).methods}
+    methods = {m.name: m for name in ours for m in pool.FindServiceByName(name).methods}
+    for method in methods.values():
+        make_classes(method.input_type)
+        make_classes(method.output_type)
+    return methods
 
 
 def prepare(channel, method, fields):

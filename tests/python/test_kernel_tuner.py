@@ -25,6 +25,7 @@ def strict_and_at_home(daemon, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.simplefilter("ignore", ResourceWarning)  # of any earlier test's garbage
         yield
 
 

@@ -159,7 +159,7 @@ X, W = whole(40, 40), whole(40, 50)
         ((X, W), {"a": X}, TypeError, "twice"),
         ((X, W), {"bais": X}, TypeError, "no argument 'bais'"),
         ((X, W), {"out": (X, X)}, TypeError, "outputs"),
-        ((X,) * 7, {}, TypeError, "at most 6"),
+        ((X,) * 9, {}, TypeError, "at most 8"),
     ],
 )
 def test_bad_calls_raise(inputs, named, error, message):

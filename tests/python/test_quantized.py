@@ -55,7 +55,7 @@ def test_products_are_as_exact_as_in_f32(layer):
     x[0, 1, 100], x[1, 1] = 3000, abs(x[1, 1]) + 1.9999
     matrix = layer.dequantize().astype(np.float64)
     with warnings.catch_warnings():
-        warnings.simplefilter("error")  # It would warn if it had to pack the weight for each call.
+        warnings.simplefilter("error", RuntimeWarning)  # as when each call has to pack the weight
         got = quantized_linear(x, layer)
     assert got.shape == (2, 2, 75) and got.dtype == np.float32
     sizes = np.linalg.norm(x.astype(np.float64), axis=-1, keepdims=True)

@@ -21,6 +21,7 @@ def strict_and_at_home(daemon, monkeypatch):
     monkeypatch.setenv("WARPTUNE_HOME", str(daemon.home))
     with warnings.catch_warnings():
         warnings.simplefilter("error")
+        warnings.simplefilter("ignore", ResourceWarning)  # of any earlier test's garbage
         yield
 
 

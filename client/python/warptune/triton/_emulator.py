@@ -232,7 +232,9 @@ class Emulator:
         thread = threading.Thread(target=work, name="warptune emulator")
         try:
             thread.start()
-            ended.wait()
+            # A signal does not end a wait if it comes just before that, or goes to another thread.
+            while not ended.wait(0.1):
+                pass
         except BaseException:
             cancelled.value = True
             if thread.ident is not None:
