@@ -253,7 +253,7 @@ int RunReplay(const Invocation& call) {
   const RecordedFile problems = ReadRecordedFile(call.Text("FILE"), 0, call.Integer("--units", 1));
   const std::vector<RecordedFile> priors = ReadPriorFiles(call, problems);
 
-  const std::stop_token stop = call.interrupt();
+  const std::stop_token& stop = call.interrupt();
   Random random(call.Integer("--seed", 0, INT64_MAX));
   std::optional<Experience> experience;
   for (size_t i = 0; i < replays.seeds; ++i) {

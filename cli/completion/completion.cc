@@ -104,7 +104,7 @@ bool TakesPath(const Parameter& parameter) {
   return kind == "FILE" || kind == "FOLDER" || kind == "PATH" || kind == "TEMPLATE";
 }
 
-void Offer(const std::string& typed, const std::string& word, const std::string& help = "") {
+void OfferWord(const std::string& typed, const std::string& word, const std::string& help = "") {
   // A template's text must not be able to add a line or a field.
   if (!word.starts_with(typed) || word.find_first_of("\t\n") != std::string::npos) return;
   fmt::print("{}{}{}\n", Printable(word), help.empty() ? "" : "\t", help);
@@ -115,7 +115,7 @@ void OfferValues(const Parameter& parameter, const TypedLine& line, const std::s
                  const std::string& typed) {
   if (TakesPath(parameter)) fmt::print(":files\n");
   for (const std::string& value : ValuesOf(parameter, line, typed))
-    Offer(lead + typed, lead + value);
+    OfferWord(lead + typed, lead + value);
 }
 
 void OfferArguments(const TypedLine& line, const std::string& typed) {
@@ -128,9 +128,9 @@ void OfferArguments(const TypedLine& line, const std::string& typed) {
   const Parameter* next = line.awaited != nullptr ? line.awaited : line.NextPositional();
   if (next != nullptr && !starts_flag) return OfferValues(*next, line, "", typed);
   for (const Parameter& each : line.command.parameters) {
-    if (IsFlag(each)) Offer(typed, Split(each.name, ",").back(), each.help);
+    if (IsFlag(each)) OfferWord(typed, Split(each.name, ",").back(), each.help);
   }
-  Offer(typed, "--help", "List the flags, with an example");
+  OfferWord(typed, "--help", "List the flags, with an example");
 }
 
 }  // namespace
@@ -139,13 +139,13 @@ void PrintCompletions(std::span<const std::string_view> words) try {
   const std::string typed(words.empty() ? "" : words.back());
   for (const Command& command : AllCommands()) {
     if (words.size() <= 1) {
-      Offer(typed, command.name, command.summary);
+      OfferWord(typed, command.name, command.summary);
     } else if (command.name == words.front()) {
       OfferArguments({command, words.subspan(1, words.size() - 2)}, typed);
     }
   }
   if (words.size() > 1 || !typed.starts_with('-')) return;
-  for (const char* flag : {"--help", "--version"}) Offer(typed, flag);
+  for (const char* flag : {"--help", "--version"}) OfferWord(typed, flag);
 } catch (const Error&) {
   return;  // Half a command line is often wrong.
 }

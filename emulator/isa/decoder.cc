@@ -253,6 +253,7 @@ Slot Decoder::Control() {
 std::vector<Slot> Decoder::Sources(size_t count, Type type) {
   std::vector<Slot> slots;
   const std::vector<Term>& terms = TakeOperand().terms;
+  slots.reserve(count);
   for (const Term& term : terms) slots.push_back(SourceSlot(term, type));
   if (count == 2 && terms.size() == 1 && IsWide(terms[0])) {
     slots.push_back(instruction_.operands.emplace_back(slots[0] + 1));
@@ -292,6 +293,7 @@ Slot Decoder::Result() { return ResultSlot(TakeScalar()); }
 std::vector<Slot> Decoder::Results(size_t count) {
   std::vector<Slot> slots;
   const std::vector<Term>& terms = TakeOperand().terms;
+  slots.reserve(count);
   for (const Term& term : terms) slots.push_back(ResultSlot(term));
   if (count == 2 && terms.size() == 1 && IsWide(terms[0])) {
     slots.push_back(instruction_.results.emplace_back(slots[0] + 1));

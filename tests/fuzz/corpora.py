@@ -98,7 +98,7 @@ CORPORA = {
         256,
         5000,
     ),
-    "manifest": Corpus(manifests, "tuner/manifest/*.cc", 8192, 1000),
+    "manifest": Corpus(manifests, "tuner/manifest/*.cc", 16384, 1000),
     "includes": Corpus(lambda: written("includes"), "tuner/manifest/sources.cc", 512, 1000),
     "text": Corpus(encodings, "", 512, 3000),
     "json": Corpus(lambda: written("json"), "tuner/formats/json.cc", 512, 5000),

@@ -120,7 +120,7 @@ std::string DefineConfig(const Kernel& kernel, const KernelSpace& space, const S
 // What the runtime finds the entry by; see runtime/entry.h.
 std::string ExportEntry(const Backend& backend, const std::string& entry) {
   const std::string label = EntryLabel(entry);
-  const std::string check = fmt::format("WT_REQUIRE_ONE_FUNCTION({}, {})\n", label, entry);
+  std::string check = fmt::format("WT_REQUIRE_ONE_FUNCTION({}, {})\n", label, entry);
   if (!backend.is_host && label == entry) return check;
   return check + fmt::format("WT_EXPORT_ENTRY({}, {})\n", label, entry);
 }

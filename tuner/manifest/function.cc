@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMaxTextBytes = 2000;
 
 // It goes into facts, which other nodes print.
-const std::string& Plain(const std::string& text) {
+std::string Plain(const std::string& text) {
   if (text.size() <= kMaxTextBytes && Printable(text) == text) return text;
   throw InvalidInput("'{}' has a control character, or over {} bytes", Printable(text, 100),
                      kMaxTextBytes);
@@ -105,7 +105,7 @@ Kernel ReadSpace(const v1::Function& function, const Template& owner) {
 
 Template FunctionTemplate(const v1::Query& query) {
   const v1::Function& function = query.function();
-  const std::string& name = Plain(query.template_name());
+  const std::string name = Plain(query.template_name());
   if (name.empty() || name.ends_with('.') || name.find('/') != std::string::npos) {
     throw InvalidInput("'{}' cannot be a function's name", name);
   }

@@ -235,6 +235,7 @@ std::shared_ptr<const Snapshot> ReadSources(const Field& table, Template& owner)
 
 std::shared_ptr<const DeviceCode> DeviceCodeOf(const Kernel& kernel) {
   std::vector<std::string> texts;  // by which the manifest can name things in the source
+  texts.reserve(kernel.steps.size());
   for (const StepSpec& step : kernel.steps) texts.push_back(step.entry);
   for (const ParameterSpec& parameter : kernel.parameters) texts.push_back(parameter.values.text);
   for (const Derived& derived : kernel.derived) texts.push_back(derived.formula.text);

@@ -116,6 +116,7 @@ class Fitter {
 
   std::vector<BinnedInput> BinInputs(const std::stop_token& stop) {
     std::vector<BinnedInput> binned;
+    binned.reserve(kInputsOfPairing + kMostNamedInputs);
     for (size_t i = 0; i < kInputsOfPairing; ++i) {
       binned.emplace_back(
           Column([i](const Entry&, const auto& trial) { return InputsOf(trial.pairing)[i]; }));

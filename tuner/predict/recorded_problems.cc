@@ -74,6 +74,7 @@ ReplayedSweep ReplaySweep(const std::vector<RecordedProblem>& problems, size_t t
   std::map<size_t, Replayed> searches;  // by problem
   const auto gather = [&] {
     std::vector<Experience::Known> known;
+    known.reserve(searches.size() + priors.size());
     for (const auto& [place, search] : searches) {
       known.push_back({&problems[place].context, search.trials});
     }

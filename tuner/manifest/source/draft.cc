@@ -199,6 +199,7 @@ class DraftWriter {
     std::string keys, todo;
     if (!variable.members.empty()) {
       std::vector<std::string> members;
+      members.reserve(variable.members.size());
       for (const Variable& member : variable.members) {
         members.push_back(AddArgument(member, wanted + "_" + member.name));
       }
