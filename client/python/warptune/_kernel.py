@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -91,6 +92,11 @@ class Kernel(_native.Kernel):
         with Capture() as capture:
             call = RealCall(self, inputs, named, capture, for_its_device=False)
             return call.emulate(arch, timeout_s)
+
+    def _digest(self) -> str:
+        """It is the same in every process, so a framework's cache of compiled code can hold it."""
+        recipe = [sorted(one.items()) if isinstance(one, dict) else one for one in self._recipe]
+        return hashlib.sha256(repr((recipe, self.parameters)).encode()).hexdigest()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Recipe.open, (self._recipe,)

@@ -5,7 +5,6 @@ A kernel that is given a tracer comes here by itself.
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -31,9 +30,7 @@ def register(kernel: Kernel) -> str:
 
     Tracing a call does this too, so it is needed only for a program that another process traced.
     """
-    recipe = [sorted(one.items()) if isinstance(one, dict) else one for one in kernel._recipe]
-    digest = hashlib.sha256(repr((recipe, kernel.parameters)).encode()).hexdigest()
-    name = f"{kernel.name}_{digest[:16]}"
+    name = f"{kernel.name}_{kernel._digest()[:16]}"
     _native.name_for_xla(kernel, name)
     return name
 

@@ -150,10 +150,6 @@ def _shape(tensor: Tensor) -> Shape:
     return getattr(tensor, "shape", ())
 
 
-def _has_dtype(tensor: Tensor, name: str) -> bool:
-    return str(getattr(tensor, "dtype", "")).endswith(name)
-
-
 def _checked_window(window: int | None) -> int:
     if window is not None and window < 1:
         raise InvalidInput(f"window must be positive, or None for no limit, not {window}")
@@ -177,9 +173,10 @@ def _mask_options(mask: Tensor, q: Shape, k: Shape) -> dict[str, Any]:
             f"mask is {tuple(mask.shape)}, which does not broadcast to the heads, queries and keys "
             f"{logits}"
         )
-    if "int" in str(getattr(mask, "dtype", "")):
+    dtype = str(getattr(mask, "dtype", ""))
+    if "int" in dtype:
         raise InvalidInput(f"mask must be boolean, or additive in q's dtype, not {mask.dtype}")
-    options: dict[str, Any] = {"mask": "bool" if _has_dtype(mask, "bool") else "additive"}
+    options: dict[str, Any] = {"mask": "bool" if dtype.endswith("bool") else "additive"}
     if own[0] != 1:
         options["mask_per_head"] = True
     return options

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import itertools
 import re
 import threading
@@ -83,9 +82,7 @@ def _define(template: Template, options: dict[str, Any]) -> str:
 
 def _register(kernel: Kernel) -> str:
     """Returns the operator's name, which is the same in every process, for Inductor's cache."""
-    recipe = [sorted(one.items()) if isinstance(one, dict) else one for one in kernel._recipe]
-    digest = hashlib.sha256(repr((recipe, kernel.parameters)).encode()).hexdigest()
-    name = re.sub(r"\W|^(?=\d)", "_", kernel.name, flags=re.ASCII) + "_" + digest[:12]
+    name = re.sub(r"\W|^(?=\d)", "_", kernel.name, flags=re.ASCII) + "_" + kernel._digest()[:12]
     with _lock:
         if name not in _operators:
             _operators[name] = _Operator(kernel).register(name)
