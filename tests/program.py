@@ -24,12 +24,24 @@ def wait_until(condition, timeout_s=60):
     return value
 
 
+def environment_of(entry):
+    """It reads as empty in the middle of an exec, so an empty one is read a few times more."""
+    for _ in range(20):
+        if environment := (entry / "environ").read_bytes():
+            break
+        (entry / "exe").readlink()  # Raises for zombies and the kernel's threads.
+        if (entry / "cmdline").read_bytes():
+            return (entry / "environ").read_bytes()
+        time.sleep(0.01)
+    return environment
+
+
 def processes_with(setting):
     """The live processes that have NAME=VALUE in their environment: pid to name."""
     found = {}
     for entry in Path("/proc").glob("[0-9]*"):
         try:
-            if f"{setting}\0".encode() in (entry / "environ").read_bytes():
+            if f"{setting}\0".encode() in environment_of(entry):
                 found[int(entry.name)] = (entry / "comm").read_text().strip()
         except OSError:
             continue  # It has ended, or is another user's.
@@ -101,10 +113,17 @@ class Program:
 
     def stop_processes(self):
         """Ends them all, such as a daemon that a client started."""
-        for pid in self.processes():
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGTERM)
-        wait_until(lambda: not self.processes())
+        told = set()
+
+        def all_have_ended():
+            alive = self.processes().keys()
+            for pid in alive - told:  # One may have been started since the last look.
+                told.add(pid)
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGTERM)
+            return not alive
+
+        wait_until(all_have_ended)
 
     def close(self):
         for process in self.started:

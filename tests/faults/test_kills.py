@@ -210,13 +210,16 @@ def test_a_killed_run_leaves_no_folder_and_a_live_one_keeps_its_own(warptune, tm
         return run
 
     # Workers that are killed too cannot clear up, so the next run does.
-    stick("1")
-    doomed = warptune.processes()
-    for how in (signal.SIGSTOP, signal.SIGKILL):
-        for pid in doomed:
+    doomed = stick("1")
+    doomed.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, doomed.pid, os.WSTOPPED)
+    for worker in children_of(doomed.pid):
+        for kill in (os.kill, os.killpg):  # One that is just starting has no group yet.
             with suppress(ProcessLookupError):
-                os.kill(pid, how)
-    warptune.stop_processes()
+                kill(worker, signal.SIGKILL)
+    doomed.kill()
+    doomed.wait()
+    wait_until(lambda: not warptune.processes())
     (abandoned,) = leftovers(warptune.scratch)
     runs = [stick("2"), stick("3")]
     assert len(leftovers(warptune.scratch)) == 2 and not abandoned.exists()
