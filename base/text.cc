@@ -9,23 +9,42 @@
 #include <cstdlib>
 #include <iterator>
 #include <memory>
-#include <numeric>
 
 namespace warptune {
 namespace {
 
-// Insertions, deletions, replacements and swaps of neighbours cost one each.
-size_t EditDistance(std::string_view a, std::string_view b) {
+// Whether the keys touch on a QWERTY keyboard, each row of which lies half a key to the right.
+bool AreNeighbours(char a, char b) {
+  constexpr std::string_view kKeys = "1234567890- qwertyuiop  asdfghjkl   zxcvbnm";
+  constexpr size_t kRow = 12;
+  const size_t first = kKeys.find(a), second = kKeys.find(b);
+  if (first == std::string_view::npos || second == std::string_view::npos) return false;
+  const size_t apart = std::max(first, second) - std::min(first, second);
+  return apart == 1 || apart == kRow - 1 || apart == kRow;
+}
+
+// An edit distance in which the slips of a typist cost 1: two letters swapped, the next key, or a
+// letter that is doubled, or is lost or added inside the word. Other edits tend to give another
+// word, as from "min" to "sin" or from "tanh" to "tan", and cost 2.
+size_t SlipDistance(std::string_view a, std::string_view b) {
+  const auto to_drop = [](std::string_view word, size_t i) -> size_t {
+    return i > 0 && (i + 1 < word.size() || word[i] == word[i - 1]) ? 1 : 2;
+  };
+  const auto to_replace = [](char x, char y) -> size_t {
+    if (x == y) return 0;
+    return AreNeighbours(x, y) ? 1 : 2;
+  };
   std::vector<size_t> older(b.size() + 1), old(b.size() + 1), row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (size_t i = 1; i <= a.size(); ++i) {
+  for (size_t j = 0; j < b.size(); ++j) row[j + 1] = row[j] + to_drop(b, j);
+  for (size_t i = 0; i < a.size(); ++i) {
     older.swap(old);
     old.swap(row);
-    row[0] = i;
-    for (size_t j = 1; j <= b.size(); ++j) {
-      row[j] = std::min({old[j - 1] + (a[i - 1] != b[j - 1]), old[j] + 1, row[j - 1] + 1});
-      const bool swapped = i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1];
-      if (swapped) row[j] = std::min(row[j], older[j - 2] + 1);
+    row[0] = old[0] + to_drop(a, i);
+    for (size_t j = 0; j < b.size(); ++j) {
+      row[j + 1] = std::min(
+          {old[j] + to_replace(a[i], b[j]), old[j + 1] + to_drop(a, i), row[j] + to_drop(b, j)});
+      const bool swapped = i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j];
+      if (swapped) row[j + 1] = std::min(row[j + 1], older[j - 1] + 1);
     }
   }
   return row.back();
@@ -96,10 +115,11 @@ std::optional<int64_t> ParseInteger(std::string_view text) {
 std::string Suggest(std::string_view word, const std::vector<std::string>& known) {
   constexpr size_t kLongestWord = 64;  // The distance takes quadratic time.
   const std::string* best = nullptr;
-  size_t best_distance = std::min(word.size(), 2 + word.size() / 4);
+  // One more than it may be. A lone letter is near too many others.
+  size_t best_distance = std::min(word.size(), 2 + word.size() / 5);
   for (const std::string& candidate : known) {
     if (std::max(word.size(), candidate.size()) > kLongestWord) continue;
-    const size_t distance = EditDistance(Lower(word), Lower(candidate));
+    const size_t distance = SlipDistance(Lower(word), Lower(candidate));
     if (distance < best_distance) {
       best = &candidate;
       best_distance = distance;

@@ -42,7 +42,8 @@ bool IsIdentifier(std::string_view text);
 // A whole decimal integer, or nothing if `text` is anything else or out of range.
 std::optional<int64_t> ParseInteger(std::string_view text);
 
-// Ends a message about the unknown `word`: "did you mean 'x'?", or else "expected one of: …".
+// Ends a message about the unknown `word`: "did you mean 'x'?" if it is a likely slip for that, and
+// otherwise "expected one of: …".
 std::string Suggest(std::string_view word, const std::vector<std::string>& known);
 
 // At most about `limit` bytes of `text`, as valid UTF-8 without control characters but for line

@@ -15,6 +15,16 @@ TEST(Suggest, OffersOnlyWhatIsClose) {
   EXPECT_EQ(Suggest("zebra", known), "expected one of: grid, block, constraints");
 }
 
+TEST(Suggest, TellsASlipFromAnotherWord) {
+  const std::vector<std::string> known = {"min", "tanh", "log", "gelu", "f32", "M", "softmax"};
+  for (const char* slip : {"mni", "mim", "minn", "tnh", "gleu", "f33", "m", "MM", "sofmaz"}) {
+    EXPECT_TRUE(Suggest(slip, known).starts_with("did you mean")) << slip;
+  }
+  for (const char* word : {"sin", "tan", "log2", "relu", "elu", "i32", "f64", "N", "argmax", ""}) {
+    EXPECT_TRUE(Suggest(word, known).starts_with("expected one of")) << word;
+  }
+}
+
 TEST(Printable, GivesValidUtf8WithoutEscapes) {
   EXPECT_EQ(Printable("é\n\t‘x’"), "é\n\t‘x’");
   EXPECT_EQ(Printable("a\xff\x1b[0m\xe2\x80"), "a??[0m??");
