@@ -52,6 +52,7 @@ struct Command {
   std::string example;
   std::vector<Parameter> parameters;
   int (*run)(const Invocation&);  // returns the exit status
+  std::string group = {};         // its heading in `warptune --help`
 };
 
 Command TuneCommand();

@@ -19,7 +19,7 @@ constexpr int kExitBadInput = 2;
 std::string LastName(const Parameter& parameter) { return Split(parameter.name, ",").back(); }
 
 void Register(CLI::App& app, const Command& command) {
-  CLI::App& parser = *app.add_subcommand(command.name, command.summary);
+  CLI::App& parser = *app.add_subcommand(command.name, command.summary)->group(command.group);
   parser.footer(
       std::string(Trim(fmt::format("Example: warptune {} {}", command.name, command.example))));
   parser.allow_extras();  // so that a misspelt flag can be answered with the right one
@@ -66,6 +66,7 @@ int Run(int argc, char** argv) {
   app.require_subcommand(0, 1)->allow_extras()->fallthrough(false);
   const std::vector<Command> commands = AllCommands();
   for (const Command& command : commands) Register(app, command);
+  app.footer("`warptune COMMAND --help` gives a command's flags, and an example.");
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

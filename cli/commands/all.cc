@@ -13,37 +13,28 @@ Command Addressable(Command command) {
 }  // namespace
 
 std::vector<Command> AllCommands() {
-  std::vector<Command> commands = {
-      Addressable(TuneCommand()),
-      Addressable(LookupCommand()),
-      Addressable(ExplainCommand()),
-      Addressable(SweepCommand()),
-      Addressable(RetuneCommand()),
-      Addressable(CompareCommand()),
-      ReportCommand(),
-      Addressable(SnapshotCommand()),
-      InitCommand(),
-      CompileCommand(),
-      CheckCommand(),
-      SpaceCommand(),
-      ReplayCommand(),
-      ServeCommand(),
-      Addressable(StatusCommand()),
-      Addressable(StopCommand()),
-      Addressable(DevicesCommand()),
-      Addressable(TemplatesCommand()),
-      Addressable(ResultsCommand()),
-      Addressable(MissesCommand()),
-      Addressable(JobsCommand()),
-      Addressable(DoctorCommand()),
-      ImportCommand(),
-      ExportCommand(),
+  std::vector<Command> commands;
+  const auto add = [&](const std::string& group, std::vector<Command> members) {
+    for (Command& command : members) {
+      command.group = group;
+      command.parameters.push_back({"--json", "", "Print one JSON object", Parameter::kSwitch});
+      commands.push_back(std::move(command));
+    }
   };
-  for (Command& command : FleetCommands()) commands.push_back(std::move(command));
-  commands.push_back(CompletionCommand());
-  for (Command& command : commands) {
-    command.parameters.push_back({"--json", "", "Print one JSON object", Parameter::kSwitch});
-  }
+  add("Everyday",
+      {Addressable(TuneCommand()), Addressable(LookupCommand()), Addressable(ExplainCommand()),
+       Addressable(ResultsCommand()), ReportCommand(), Addressable(DoctorCommand())});
+  add("Writing a kernel", {InitCommand(), CheckCommand(), CompileCommand(), SpaceCommand()});
+  add("Many problems",
+      {Addressable(SweepCommand()), Addressable(MissesCommand()), Addressable(RetuneCommand()),
+       Addressable(CompareCommand()), ReplayCommand()});
+  add("Serving", {ServeCommand(), Addressable(StatusCommand()), Addressable(JobsCommand()),
+                  Addressable(StopCommand()), Addressable(SnapshotCommand())});
+  const std::string sharing = "Sharing and keeping results";
+  add(sharing, {ExportCommand(), ImportCommand()});
+  add(sharing, FleetCommands());
+  add("This host",
+      {Addressable(DevicesCommand()), Addressable(TemplatesCommand()), CompletionCommand()});
   return commands;
 }
 
