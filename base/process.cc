@@ -5,10 +5,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 
 #include "base/files.h"
+#include "base/text.h"
 
 namespace warptune {
 namespace {
@@ -32,15 +34,33 @@ std::vector<std::string> EnvironmentWith(const std::vector<std::string>& overrid
   return merged;
 }
 
+// glibc can close them all at once only from 2.34 on. A new descriptor takes the lowest free
+// number, so the margin covers those that other threads open before the child starts.
+int64_t HighestDescriptorToClose() {
+  constexpr int kMargin = 64;
+  int64_t highest = 0;
+  std::error_code error;
+  for (const fs::path& entry : fs::directory_iterator("/proc/self/fd", error)) {
+    highest = std::max(highest, ParseInteger(entry.filename().native()).value_or(0));
+  }
+  return error ? sysconf(_SC_OPEN_MAX) : highest + kMargin;  // Even listing them takes one.
+}
+
 pid_t Spawn(const std::vector<std::string>& argv, const std::vector<std::string>& environment,
             std::optional<int> channel, int output, int flags = 0) {
+  const int64_t highest = HighestDescriptorToClose();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-  if (channel) posix_spawn_file_actions_adddup2(&actions, *channel, Process::kChannelFd);
+  if (channel) {  // In two steps, since glibc 2.28 leaves FD_CLOEXEC on a copy onto itself.
+    posix_spawn_file_actions_adddup2(&actions, *channel, STDIN_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, STDIN_FILENO, Process::kChannelFd);
+  }
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addclosefrom_np(&actions, Process::kChannelFd + channel.has_value());
+  for (int fd = Process::kChannelFd + channel.has_value(); fd <= highest; ++fd) {
+    posix_spawn_file_actions_addclose(&actions, fd);
+  }
 
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);

@@ -1,6 +1,6 @@
 #include "client/convert.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

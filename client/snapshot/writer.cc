@@ -175,7 +175,7 @@ std::string SnapshotWriter::EvidenceHeld() const {
   for (const auto& section : contents_.sections()) {
     for (const auto& answer : section.answers()) {
       const v1::Evidence& evidence = answer.response().evidence();
-      if (!evidence.vouched()) evidence.AppendToString(&bytes);
+      if (!evidence.vouched()) std::ignore = evidence.AppendToString(&bytes);
     }
   }
   return bytes;

@@ -67,7 +67,7 @@ std::string Gzipped(const std::string& text) {
   google::protobuf::io::StringOutputStream bytes(&packed);
   google::protobuf::io::GzipOutputStream gzip(&bytes);
   google::protobuf::io::CodedOutputStream(&gzip).WriteString(text);
-  gzip.Close();
+  std::ignore = gzip.Close();
   return packed;
 }
 

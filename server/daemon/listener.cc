@@ -5,6 +5,12 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 
+#if GRPC_CPP_VERSION_MINOR >= 65
+#include <absl/log/globals.h>
+#include <absl/log/initialize.h>
+#include <absl/log/log_sink_registry.h>
+#endif
+
 #include "base/file_identity.h"
 #include "server/daemon/acceptor.h"
 #include "server/daemon/services.h"
@@ -14,6 +20,28 @@ namespace {
 
 // gRPC's log function takes no context.
 std::atomic<Log*> grpc_log_target = nullptr;
+
+void ForwardGrpcLog(std::string_view message) {
+  if (Log* log = grpc_log_target) log->WarnSparingly("gRPC", {{"error", std::string(message)}});
+}
+
+#if GRPC_CPP_VERSION_MINOR >= 65
+void RedirectGrpcLog() {
+  static struct Sink : absl::LogSink {
+    Sink() {
+      absl::InitializeLog();
+      absl::SetStderrThreshold(absl::LogSeverityAtLeast::kFatal);
+      absl::AddLogSink(this);
+    }
+    ~Sink() override { absl::RemoveLogSink(this); }
+    void Send(const absl::LogEntry& entry) override { ForwardGrpcLog(entry.text_message()); }
+  } sink;
+}
+#else
+void RedirectGrpcLog() {
+  gpr_set_log_function([](gpr_log_func_args* entry) { ForwardGrpcLog(entry->message); });
+}
+#endif
 
 class Authenticator final : public grpc::AuthMetadataProcessor {
  public:
@@ -155,9 +183,7 @@ std::unique_ptr<RpcListener> RpcListener::OnTcp(const DaemonParts& parts) {
 
 GrpcLogCapture::GrpcLogCapture(Log& log) {
   grpc_log_target = &log;
-  gpr_set_log_function([](gpr_log_func_args* entry) {
-    if (Log* target = grpc_log_target) target->WarnSparingly("gRPC", {{"error", entry->message}});
-  });
+  RedirectGrpcLog();
 }
 
 GrpcLogCapture::~GrpcLogCapture() { grpc_log_target = nullptr; }

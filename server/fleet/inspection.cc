@@ -155,7 +155,7 @@ Delivery::Group InspectGroup(const v1::Page::Group& group, Delivery& delivery) {
   alignas(std::max_align_t) char scratch[16 << 10];
   for (const std::string& body : group.facts()) {
     google::protobuf::Arena arena(scratch, sizeof scratch);
-    v1::Fact& fact = *google::protobuf::Arena::CreateMessage<v1::Fact>(&arena);
+    v1::Fact& fact = *v1::Fact::default_instance().New(&arena);
     RefuseUnless(delivery, 1, [&] {
       Demand(body.size() <= kMaxFactBytes, "a fact is too large");
       Demand(Parse(body, fact), "a fact is corrupt");

@@ -70,7 +70,7 @@ v1::WatchEvent ChangeFeed::Read(Serial& serial, const std::string& template_name
   if (event.everything()) return event;
   for (auto change = recent_.end() - unread; change != recent_.end(); ++change) {
     if (template_name.empty() || change->template_name == template_name) {
-      event.add_changed()->ParseFromString(change->context);
+      std::ignore = event.add_changed()->ParseFromString(change->context);
     }
   }
   return event;

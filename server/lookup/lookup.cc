@@ -20,7 +20,7 @@ std::string QueryKey(const v1::Query& query, Terms terms) {
     stream.SetSerializationDeterministic(true);
     stream.WriteVarint32(terms.at_best);
     stream.WriteVarint32(terms.proven ? 1 : 0);
-    query.SerializeToCodedStream(&stream);
+    std::ignore = query.SerializeToCodedStream(&stream);
   }
   return key;
 }

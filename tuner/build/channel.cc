@@ -11,7 +11,7 @@ namespace warptune {
 bool SendMessage(int socket, const google::protobuf::MessageLite& message) {
   const auto length = static_cast<uint32_t>(message.ByteSizeLong());
   std::string frame(reinterpret_cast<const char*>(&length), sizeof length);
-  message.AppendToString(&frame);
+  std::ignore = message.AppendToString(&frame);
   return SendAll(socket, frame);
 }
 

@@ -100,7 +100,7 @@ std::optional<v1::Failure> FailureNamed(const std::string& word) {
   std::string name = Upper(word);
   std::ranges::replace(name, ' ', '_');
   v1::Failure::Kind kind = v1::Failure::KIND_UNSPECIFIED;
-  v1::Failure::Kind_Parse(name, &kind);
+  std::ignore = v1::Failure::Kind_Parse(name, &kind);
   for (const auto& [spelling, meaning] : kOthers) {
     if (spelling == name) kind = meaning;
   }

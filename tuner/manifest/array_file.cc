@@ -1,6 +1,6 @@
 #include "tuner/manifest/array_file.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>

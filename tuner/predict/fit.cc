@@ -50,13 +50,16 @@ class Fitter {
     for (const Entry& entry :
          std::span(entries_).first(std::min(entries_.size(), kMostPrecedents))) {
       internal::Precedent& precedent = *model_.add_precedents();
-      precedent.mutable_context()->ParseFromString(entry->context);
+      std::ignore = precedent.mutable_context()->ParseFromString(entry->context);
       precedent.set_best_us(entry->best_us);
       for (size_t i = 0; i < std::min(Examples::kLeaders, entry->trials.size()); ++i) {
         const auto& [config, speed, pairing] = entry->trials[i];
         if (speed == 0) break;
         const auto [place, is_new] = places.try_emplace(config, places.size());
-        if (is_new) model_.add_candidates()->ParseFromString(examples_.configs()[config].candidate);
+        if (is_new) {
+          const std::string& candidate = examples_.configs()[config].candidate;
+          std::ignore = model_.add_candidates()->ParseFromString(candidate);
+        }
         precedent.add_leaders(place->second);
       }
     }
@@ -70,7 +73,7 @@ class Fitter {
     size_t launches = 0;
     for (Entry& entry : entries_) {
       v1::Context context;
-      context.ParseFromString(entry->context);
+      std::ignore = context.ParseFromString(entry->context);
       entry.fold = folds.try_emplace(FormatSizes(context.problem().shape()), folds.size() % kFolds)
                        .first->second;
       for (const auto& [config, speed, pairing] : entry->trials) {

@@ -1,5 +1,6 @@
 #include "client/python/native/python.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -50,7 +51,7 @@ ReleasedGil::~ReleasedGil() {
 
 bool Interrupted() {
   // Only the main thread runs signal handlers, and another may not get the GIL back during exit.
-  if (gettid() != getpid()) return false;
+  if (syscall(SYS_gettid) != getpid()) return false;
   const HeldGil gil;
   return PyErr_Occurred() != nullptr || PyErr_CheckSignals() != 0;
 }
