@@ -8,11 +8,13 @@ from warptune._open import kernel
 from warptune._tensors import as_int32
 from warptune._types import InvalidInput, Tensor
 from warptune.ops._broadcast import Shape
+from warptune.ops._usage import explains_its_form
 
 _NO_WINDOW = 2**30  # No sequence is longer.
 _LARGEST_CAP = 1e30  # Kernels divide by it in f32.
 
 
+@explains_its_form("scaled_dot_product_attention")
 def attention(
     q: Tensor,
     k: Tensor,
@@ -67,6 +69,7 @@ def attention(
     )
 
 
+@explains_its_form()
 def packed_attention(
     q: Tensor,
     k: Tensor,
@@ -107,6 +110,7 @@ def packed_attention(
     )
 
 
+@explains_its_form()
 def paged_attention(
     q: Tensor,
     k: Tensor,

@@ -5,8 +5,10 @@ from __future__ import annotations
 from warptune._open import kernel
 from warptune._tensors import as_int32
 from warptune._types import InvalidInput, Tensor
+from warptune.ops._usage import explains_its_form
 
 
+@explains_its_form()
 def grouped_gemm(
     a: Tensor,
     b: Tensor,

@@ -9,6 +9,7 @@ from warptune._tensors import converted, dtype_of
 from warptune._types import InvalidInput, Tensor
 from warptune.ops._checkpoints import Layer, read_awq, read_gptq
 from warptune.ops._codes import constant_copy, library_of, pack, unpack
+from warptune.ops._usage import explains_its_form
 
 _GROUP_SIZES = (32, 64, 128, 256, 512, 1024)
 _SCALE_DTYPES = ("f32", "f16", "bf16")
@@ -98,6 +99,7 @@ def quantize(
     return _assembled(layer, bits, group_size)
 
 
+@explains_its_form()
 def quantized_linear(
     x: Tensor,
     weight: QuantizedWeight,

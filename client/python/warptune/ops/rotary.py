@@ -6,8 +6,10 @@ from warptune._open import kernel
 from warptune._types import InvalidInput, Tensor
 from warptune.ops._broadcast import Shape
 from warptune.ops._dtypes import is_wider
+from warptune.ops._usage import explains_its_form
 
 
+@explains_its_form()
 def rotary(
     x: Tensor,
     cos: Tensor,

@@ -11,8 +11,10 @@ from warptune._kernel import Kernel
 from warptune._open import kernel
 from warptune._types import InvalidInput, Tensor
 from warptune.ops._dtypes import is_wider
+from warptune.ops._usage import explains_its_form
 
 
+@explains_its_form("softmax")
 def softmax(x: Tensor, dim: int = -1) -> Tensor:
     """As `torch.softmax`. Along any axis but the last, it costs two transpositions more."""
     if dim == -1:
@@ -25,6 +27,7 @@ def softmax(x: Tensor, dim: int = -1) -> Tensor:
     return transpose(kernel("softmax")(rows)).reshape(shape)
 
 
+@explains_its_form("rms_norm")
 def rmsnorm(
     x: Tensor, weight: Tensor | None = None, eps: float = 1e-6, *, residual: Tensor | None = None
 ) -> Any:
@@ -38,6 +41,7 @@ def rmsnorm(
     return _norm("rmsnorm", x, weight)(x, weight=weight, residual=residual, eps=eps)
 
 
+@explains_its_form("layer_norm")
 def layernorm(
     x: Tensor,
     weight: Tensor | None = None,
@@ -57,6 +61,7 @@ def layernorm(
     return norm(x, weight=weight, bias=bias, residual=residual, eps=eps)
 
 
+@explains_its_form()
 def transpose(x: Tensor) -> Tensor:
     """Swaps the last two axes, as `x.mT.contiguous()`."""
     if x.ndim < 2:
@@ -64,6 +69,7 @@ def transpose(x: Tensor) -> Tensor:
     return kernel("transpose")(x)
 
 
+@explains_its_form()
 def reduce(
     x: Tensor,
     op: Literal["sum", "mean", "max", "min"] = "sum",
