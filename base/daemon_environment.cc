@@ -12,10 +12,10 @@ namespace {
 
 // Any other variable of ours is significant, so that a new one is safe by default.
 constexpr std::string_view kInsignificantVariables[] = {
-    "WARPTUNE_HOME",      "WARPTUNE_PROGRAM",    "WARPTUNE_SNAPSHOT",       "WARPTUNE_ADDRESS",
-    "WARPTUNE_TOKEN",     "WARPTUNE_TOKEN_FILE", "WARPTUNE_PLAINTEXT",      "WARPTUNE_CA_FILE",
-    "WARPTUNE_CERT_FILE", "WARPTUNE_KEY_FILE",   "WARPTUNE_EXIT_WHEN_IDLE", "WARPTUNE_LOG_LEVEL",
-    "WARPTUNE_LOG_FORMAT"};
+    "WARPTUNE_HOME",       "WARPTUNE_PROGRAM",    "WARPTUNE_SNAPSHOT",       "WARPTUNE_ADDRESS",
+    "WARPTUNE_TOKEN",      "WARPTUNE_TOKEN_FILE", "WARPTUNE_PLAINTEXT",      "WARPTUNE_CA_FILE",
+    "WARPTUNE_CERT_FILE",  "WARPTUNE_KEY_FILE",   "WARPTUNE_EXIT_WHEN_IDLE", "WARPTUNE_LOG_LEVEL",
+    "WARPTUNE_LOG_FORMAT", "WARPTUNE_PROGRESS",   "WARPTUNE_TOOLCHAIN"};
 
 // Drivers and compilers read these. Here an empty value is not the same as none.
 constexpr std::string_view kVendorVariables[] = {

@@ -251,7 +251,7 @@ Tuned Client::State::Tune(const Problem& problem, const TuneOptions& options) {
 }
 
 v1::Job Client::State::Tune(v1::TuneRequest request, std::optional<Device> device,
-                            const Responder& respond) {
+                            const Responder& respond, const JobWatcher& watch) {
   if (is_pinned())
     throw InvalidInput("this client is pinned to {}, and cannot tune", source_->name());
   if (IsAnsweringAnAsk())
@@ -259,7 +259,7 @@ v1::Job Client::State::Tune(v1::TuneRequest request, std::optional<Device> devic
   SetDevice(*request.mutable_query(), device);
   v1::Job job;
   try {
-    job = RunJob(request, respond);
+    job = RunJob(request, respond, watch);
   } catch (const warptune::Error& error) {
     using enum warptune::Error::Code;
     const bool offer = request.has_capture() && !request.query().has_function() &&
@@ -267,7 +267,7 @@ v1::Job Client::State::Tune(v1::TuneRequest request, std::optional<Device> devic
     if (!offer || (error.code() != kNotFound && error.code() != kDenied)) throw;
     request.clear_capture();
     request.mutable_query()->clear_scalars();
-    job = RunJob(request, nullptr);
+    job = RunJob(request, nullptr, watch);
     auto& notes = *job.mutable_result()->mutable_notes();
     notes.Add(fmt::format("it was tuned on generated inputs, since {}", error.what()));
   }
@@ -280,14 +280,21 @@ v1::Job Client::State::Tune(v1::TuneRequest request, std::optional<Device> devic
   return job;
 }
 
-v1::Job Client::State::RunJob(const v1::TuneRequest& request, const Responder& respond) {
-  if (respond) return TuneWithAsks(*daemon_, request, respond);
+v1::Job Client::State::RunJob(const v1::TuneRequest& request, const Responder& respond,
+                              const JobWatcher& watch) {
+  if (respond) return TuneWithAsks(*daemon_, request, respond, watch);
   v1::Job job;
   daemon_->Tune(request, [&](const v1::Job& now) {
-    job = now;
+    watch(job = now);
     return true;
   });
   return job;
+}
+
+v1::ListResultsResponse Client::State::ListResults(const v1::ListResultsRequest& request) {
+  if (is_pinned())
+    throw InvalidInput("this client is pinned to {}, which holds no trials", source_->name());
+  return daemon_->ListResults(request);
 }
 
 void Client::State::NoteFunctionAnswer(const v1::LookupResponse& answer) {

@@ -45,7 +45,10 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   // capture. If a template's capture brings no answers and the daemon cannot use it, the problem is
   // tuned without it, and the result's last note says why.
   v1::LookupResponse Lookup(v1::LookupRequest request, std::optional<Device> device);
-  v1::Job Tune(v1::TuneRequest request, std::optional<Device> device, const Responder& respond);
+  v1::Job Tune(
+      v1::TuneRequest request, std::optional<Device> device, const Responder& respond,
+      const JobWatcher& watch = [](const v1::Job&) {});
+  v1::ListResultsResponse ListResults(const v1::ListResultsRequest& request);
 
   std::vector<v1::Device> Devices() { return source_->Devices(); }
   bool is_pinned() const { return daemon_ == nullptr; }
@@ -68,7 +71,7 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   const std::string& UuidOf(Device device);
   v1::Query QueryOf(const Problem& problem);
   void SetDevice(v1::Query& query, std::optional<Device> device);
-  v1::Job RunJob(const v1::TuneRequest& request, const Responder& respond);
+  v1::Job RunJob(const v1::TuneRequest& request, const Responder& respond, const JobWatcher& watch);
   void NoteFunctionAnswer(const v1::LookupResponse& answer);
   std::shared_ptr<const v1::Signature> SignatureOf(const Problem& problem);
 

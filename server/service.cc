@@ -6,6 +6,7 @@
 #include "runtime/ranking.h"
 #include "runtime/search_extent.h"
 #include "server/jobs/tuning_job.h"
+#include "server/latest_trials.h"
 #include "server/lookup/buckets.h"
 #include "server/read_standings.h"
 #include "server/signature.h"
@@ -255,9 +256,14 @@ v1::ListTemplatesResponse Service::ListTemplates(const v1::ListTemplatesRequest&
 v1::ListResultsResponse Service::ListResults(const v1::ListResultsRequest& request) {
   v1::ListResultsResponse response;
   for (const auto& [key, context] : store_.Contexts(request.template_name())) {
-    if (auto result = ReadStandings(store_, key, context)->StoredResult(context)) {
-      *response.add_results() = *std::move(result);
+    std::optional<v1::Result> result = ReadStandings(store_, key, context)->StoredResult(context);
+    if (request.list_trials() && !context.has_imported()) {
+      for (v1::Trial& trial : LatestTrials(key, store_)) {
+        if (!result) *result.emplace().mutable_context() = context;
+        *result->add_trials() = std::move(trial);
+      }
     }
+    if (result) *response.add_results() = *std::move(result);
   }
   return response;
 }

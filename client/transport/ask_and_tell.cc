@@ -28,8 +28,8 @@ void GiveUp(Daemon& daemon, uint64_t job) try {
 
 }  // namespace
 
-v1::Job TuneWithAsks(const Daemon& daemon, const v1::TuneRequest& request,
-                     const Responder& respond) {
+v1::Job TuneWithAsks(const Daemon& daemon, const v1::TuneRequest& request, const Responder& respond,
+                     const JobWatcher& watch) {
   // A connection that no interrupt can drop before the job is cancelled.
   Daemon::Settings settings = daemon.settings();
   const std::function<bool()> interrupted = std::exchange(settings.interrupted, nullptr);
@@ -39,6 +39,7 @@ v1::Job TuneWithAsks(const Daemon& daemon, const v1::TuneRequest& request,
     job = now;
     try {
       if (interrupted && interrupted()) throw Cancelled();
+      watch(job);
       if (job.has_ask()) steady.Tell(AnswerAsk(job.ask(), respond));
     } catch (const warptune::Error& error) {
       if (error.code() == warptune::Error::Code::kNotFound) return true;  // The stream says why.

@@ -130,6 +130,7 @@ def test_a_gain_that_a_second_measurement_does_not_show_is_not_claimed(clock, mo
 
 
 def test_what_has_no_kernel_is_listed_with_its_share(clock, monkeypatch, capsys):
+    monkeypatch.delenv("WARPTUNE_PROGRESS")
     now = [0]
 
     class Ticks:

@@ -1,6 +1,7 @@
 // `_native.Client`. Its signatures, and Kernel's, are in _native.pyi.
 #include <google/protobuf/util/json_util.h>
 
+#include "base/clock.h"
 #include "client/convert.h"
 #include "client/python/native/convert.h"
 #include "client/python/native/state.h"
@@ -49,22 +50,8 @@ PyObject* NeedsTuning(PyObject* self, PyObject* arguments) {
   });
 }
 
-PyObject* Tune(PyObject* self, PyObject* arguments) {
-  return Guarded([&] {
-    PyObject *description, *strategy, *seed;
-    int budget = 0, retune = 0;
-    client::TuneOptions options;
-    Parse(arguments, "O!iddUOp", &PyTuple_Type, &description, &budget, &options.time_s,
-          &options.timeout_s, &strategy, &seed, &retune);
-    options.budget = budget;
-    options.strategy = ToText(strategy);
-    options.retune = retune != 0;
-    if (seed != Py_None) options.seed = Checked(PyLong_AsUnsignedLongLong(seed));
-
-    const client::Client& client = ClientObject::Of(self).client;
-    const client::Problem problem = ToProblem(description);
-    return FromTuned(WithoutGil([&] { return client.Tune(problem, options); }));
-  });
+PyObject* QueryOf(PyObject* /*self*/, PyObject* description) {
+  return Guarded([&] { return ToJson(client::ToQuery(ToProblem(description))); });
 }
 
 // Whole messages cross as protobuf's JSON, which is ASCII on its way here.
@@ -90,24 +77,52 @@ PyObject* SendLookup(PyObject* self, PyObject* arguments) {
   });
 }
 
+// Calls Python from a thread that has released the GIL, and gives what `read` makes of its result.
+auto CallBack(PyObject* function, const google::protobuf::Message& message, const auto& read) {
+  const HeldGil gil;
+  try {
+    return read(Ref::To(function)(ToJson(message)));
+  } catch (const PythonError&) {
+    throw Cancelled();  // Python's error stays set, and is the one that is raised.
+  }
+}
+
 PyObject* SendTune(PyObject* self, PyObject* arguments) {
   return Guarded([&] {
     const char* json;
-    PyObject *where, *responder;
-    Parse(arguments, "sOO", &json, &where, &responder);
-    const auto respond = [&](const v1::Ask& ask) {
-      const HeldGil gil;
-      try {
-        return FromJson<v1::TellRequest>(ToText(Ref::To(responder)(ToJson(ask)).get()));
-      } catch (const PythonError&) {
-        throw Cancelled();  // Python's error stays set, and is the one that is raised.
-      }
+    PyObject *where, *responder, *watcher;
+    Parse(arguments, "sOOO", &json, &where, &responder, &watcher);
+    client::Responder respond;
+    if (responder != Py_None) {
+      respond = [&](const v1::Ask& ask) {
+        return CallBack(responder, ask, [](const Ref& told) {
+          return FromJson<v1::TellRequest>(ToText(told.get()));
+        });
+      };
+    }
+    Stopwatch unwatched;
+    const auto watch = [&](const v1::Job& job) {
+      constexpr double kIntervalS = 0.2;  // A function's job has a new state for every run.
+      if (job.has_result() || unwatched.elapsed_s() < kIntervalS) return;
+      unwatched = {};
+      CallBack(watcher, job, [](const Ref&) {});
     };
     const std::optional<client::Device> device = ToDevice(where);
     client::Client::State& client = ClientObject::Of(self).client.state();
     return ToJson(WithoutGil([&] {
       return client::Public(
-          [&] { return client.Tune(FromJson<v1::TuneRequest>(json), device, respond); });
+          [&] { return client.Tune(FromJson<v1::TuneRequest>(json), device, respond, watch); });
+    }));
+  });
+}
+
+PyObject* ListResults(PyObject* self, PyObject* request) {
+  return Guarded([&] {
+    const std::string json = ToText(request);
+    client::Client::State& client = ClientObject::Of(self).client.state();
+    return ToJson(WithoutGil([&] {
+      return client::Public(
+          [&] { return client.ListResults(FromJson<v1::ListResultsRequest>(json)); });
     }));
   });
 }
@@ -143,10 +158,11 @@ PyObject* Observe(PyObject* self, PyObject* observer) {
 Ref MakeClientType() {
   static PyMethodDef methods[] = {{"lookup", Lookup, METH_O},
                                   {"needs_tuning", NeedsTuning, METH_VARARGS},
-                                  {"tune", Tune, METH_VARARGS},
+                                  {"query_of", QueryOf, METH_O},
                                   {"write_snapshot", WriteSnapshot, METH_O},
                                   {"send_lookup", SendLookup, METH_VARARGS},
                                   {"send_tune", SendTune, METH_VARARGS},
+                                  {"list_results", ListResults, METH_O},
                                   {"list_devices", ListDevices, METH_NOARGS},
                                   {"is_pinned", IsPinned, METH_NOARGS},
                                   {"observe", Observe, METH_O},

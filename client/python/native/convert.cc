@@ -35,7 +35,12 @@ Ref FromValues(const Values&... values) {
 
 Ref ToJson(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = options.preserve_proto_field_names = true;
+  options.preserve_proto_field_names = true;
+#if GOOGLE_PROTOBUF_VERSION < 5026000
+  options.always_print_primitive_fields = true;
+#else
+  options.always_print_fields_with_no_presence = true;
+#endif
   std::string json;
   if (!google::protobuf::util::MessageToJsonString(message, &json, options).ok()) {
     throw client::Error(client::Error::Code::kFailed, "a message is malformed");
@@ -62,11 +67,6 @@ Ref FromChoice(const client::Choice& choice) {
   return FromValues(std::string(client::Name(choice.match)), choice.kernel, choice.config,
                     choice.verified, choice.time_us, std::string(client::Name(choice.evidence)),
                     choice.predicted);
-}
-
-Ref FromTuned(const client::Tuned& tuned) {
-  return Tuple(FromChoice(tuned.choice),
-               FromValues(tuned.default_time_us, tuned.evaluated, tuned.failures));
 }
 
 Ref FromParameter(const client::Parameter& parameter) {

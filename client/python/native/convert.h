@@ -17,7 +17,6 @@ Ref FromDevice(client::Device device);
 Ref FromDims(const client::Dims& dims);
 Ref FromProblem(const client::Problem& problem);
 Ref FromChoice(const client::Choice& choice);
-Ref FromTuned(const client::Tuned& tuned);
 Ref FromParameter(const client::Parameter& parameter);
 
 // None, or its dtype, sizes and strides, and for each axis the input's axis that it copies.

@@ -10,6 +10,7 @@ from warptune import _native
 from warptune._client import save_snapshot
 from warptune._kernel import Kernel
 from warptune._open import configure, kernel
+from warptune._results import results
 from warptune._template import template
 from warptune._tuning import best_kernels, lookup, tune, tuning
 from warptune._types import (
@@ -19,6 +20,7 @@ from warptune._types import (
     KernelError,
     KernelHang,
     Parameter,
+    Trial,
     Tuned,
     Unavailable,
 )
@@ -41,6 +43,7 @@ __all__ = [
     "KernelHang",
     "Parameter",
     "QuantizedWeight",
+    "Trial",
     "Tuned",
     "Unavailable",
     "attention",
@@ -57,6 +60,7 @@ __all__ = [
     "quantize",
     "quantized_linear",
     "reduce",
+    "results",
     "rmsnorm",
     "rotary",
     "save_moe_configs",
@@ -74,4 +78,6 @@ if not TYPE_CHECKING:  # Or any misspelled name would pass the type checker.
     def __getattr__(name):
         if name in ("jax", "torch", "triton"):  # They import a framework, which is slow.
             return importlib.import_module(f"warptune.{name}")
-        raise AttributeError(f"module 'warptune' has no attribute '{name}'")
+        pytorchs = ("linear", "matmul", "scaled_dot_product_attention", "rms_norm", "layer_norm")
+        hint = f"; PyTorch's form is warptune.torch.functional.{name}" if name in pytorchs else ""
+        raise AttributeError(f"module 'warptune' has no attribute '{name}'{hint}")

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from warptune import _native
 from warptune._capture import Capture
 from warptune._client import default_client, spell_dtype, spell_options
+from warptune._names import locate
 from warptune._real_call import RealCall
 from warptune._tuning import Search
 from warptune._types import Choice, InvalidInput, Parameter, Template, Tuned, Value
@@ -105,10 +105,6 @@ class Kernel(_native.Kernel):
         return f"<warptune.Kernel {self.name}({', '.join(one.name for one in self.parameters)})>"
 
 
-def is_name(template: Template) -> bool:
-    return type(template) is str and "/" not in template and "." not in template
-
-
 def open_kernel(
     template: Template,
     /,
@@ -122,6 +118,6 @@ def open_kernel(
     **more_options: Value,
 ) -> Kernel:
     chosen = spell_options({**(options or {}), **more_options})
-    name = os.fspath(template) if is_name(template) else os.path.abspath(template)
+    name = locate(template)
     sizes = dict(shape or {})
     return Recipe(name, chosen, spell_dtype(dtype), sizes, deterministic, wait, tag).open()

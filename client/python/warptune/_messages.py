@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 from warptune import _native
 from warptune._client import default_client
-from warptune._types import Choice, Tuned, Value
+from warptune._progress import Progress
+from warptune._types import Choice, Trial, Tuned, Value
 
 Message: TypeAlias = dict[str, Any]
 Device: TypeAlias = tuple[int, int] | None  # as parse_device() gives it
@@ -58,16 +60,29 @@ def send_lookup(request: Message, device: Device) -> Choice:
 def send_tune(
     request: Message,
     device: Device,
-    respond: Callable[[Message], Message],
+    respond: Callable[[Message], Message] | None = None,
     client: _native.Client | None = None,
 ) -> Message:
     """Gives the job once it has ended. What `respond` raises cancels it, and is raised again."""
-    job: Message = json.loads(
-        (client or default_client()).send_tune(
-            json.dumps(request), device, lambda ask: json.dumps(respond(json.loads(ask)))
+    name = os.path.basename(request["query"]["template_name"])
+    with Progress(f"tuning {name}") as progress:
+        ended = (client or default_client()).send_tune(
+            json.dumps(request | {"list_trials": True}),
+            device,
+            None if respond is None else lambda ask: json.dumps(respond(json.loads(ask))),
+            lambda state: progress.follow(json.loads(state)),
         )
-    )
+    job: Message = json.loads(ended)
     return job
+
+
+def trial_of(trial: Message) -> Trial:
+    return Trial(
+        trial["candidate"]["kernel"],
+        from_values(trial["candidate"]["config"]),
+        trial["timing"]["median_us"] if "timing" in trial else None,
+        trial["failure"]["kind"].lower() if "failure" in trial else None,
+    )
 
 
 def tuned_of(job: Message) -> Tuned:
@@ -84,4 +99,5 @@ def tuned_of(job: Message) -> Tuned:
         progress.get("evaluated", 0),
         progress.get("failures", {}),
         tuple(result["notes"]),
+        tuple(map(trial_of, result["trials"])),
     )

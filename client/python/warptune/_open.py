@@ -7,7 +7,8 @@ import sys
 from typing import Any
 
 from warptune._client import connect, has_default_client, set_default_client
-from warptune._kernel import Kernel, is_name, open_kernel
+from warptune._kernel import Kernel, open_kernel
+from warptune._names import is_name
 from warptune._types import InvalidInput, Template
 
 _KEPT_KERNELS = 1024
@@ -16,7 +17,7 @@ _settings: dict[str, Any] = {}  # The latest arguments of configure().
 
 
 def kernel(template: Template, /, **options: Any) -> Kernel:
-    """Opens a built-in template by name, or your own by its path.
+    """Opens a built-in template by name, or your own by its folder.
 
         y = warptune.kernel("gemm", epilogue="gelu")(x, w)
 
@@ -37,11 +38,12 @@ def kernel(template: Template, /, **options: Any) -> Kernel:
     try:
         return _opened[key]
     except KeyError:
-        keep = is_name(template) or os.path.isabs(template)  # A relative path may change meaning.
+        keep = True
     except TypeError:  # It holds a mapping.
         keep = False
     opened = open_kernel(template, **options)
-    if keep:
+    # A relative path may change its meaning.
+    if keep and (is_name(opened._recipe.template) or os.path.isabs(template)):
         if len(_opened) >= _KEPT_KERNELS:
             _opened.clear()
         _opened[key] = opened

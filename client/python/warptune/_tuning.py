@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import math
-import os
+import operator
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -12,8 +13,12 @@ from typing import Any, NamedTuple
 
 from warptune import _native
 from warptune._client import default_client, parse_device, spell_dtype, spell_options
+from warptune._messages import send_tune, tuned_of
+from warptune._names import locate
 from warptune._types import Choice, InvalidInput, Template, Tuned, Value
 from warptune.functions import turns
+
+_DEVICE_FIELD = 4  # of what _problem() gives
 
 
 class Search(NamedTuple):
@@ -30,20 +35,21 @@ class Search(NamedTuple):
         for name in ("budget", "time_s", "timeout_s"):
             if (limit := getattr(self, name)) is not None and not 0 < limit < math.inf:
                 raise InvalidInput(f"{name} must be a positive number, not {limit}")
-        return self.budget or 0, self.time_s or 0, self.timeout_s or 0
+        return operator.index(self.budget or 0), float(self.time_s or 0), float(self.timeout_s or 0)
 
     def message(self) -> dict[str, Any]:
         budget, time_s, timeout_s = self.limits()
-        return {**self._asdict(), "budget": budget, "time_s": time_s, "timeout_s": timeout_s}
+        limits = {"budget": budget, "time_s": time_s, "timeout_s": timeout_s}
+        seed = None if self.seed is None else operator.index(self.seed)
+        return {**limits, "strategy": self.strategy, "seed": seed, "retune": bool(self.retune)}
 
     def is_needed(self, client: _native.Client, problem: tuple[Any, ...]) -> bool:
         budget, time_s, _ = self.limits()
         return client.needs_tuning(problem, budget, time_s)
 
     def run(self, client: _native.Client, problem: tuple[Any, ...]) -> Tuned:
-        limits = self.limits()
-        choice, search = client.tune(problem, *limits, self.strategy, self.seed, self.retune)
-        return Tuned(*choice, *search)
+        request = {**self.message(), "query": json.loads(client.query_of(problem))}
+        return tuned_of(send_tune(request, problem[_DEVICE_FIELD], client=client))
 
 
 def _problem(
@@ -59,7 +65,7 @@ def _problem(
     if not isinstance(shape, Mapping):
         raise TypeError("shape must give sizes by name, as in {'M': 512, 'N': 512, 'K': 512}")
     return (
-        os.fspath(template),
+        locate(template),
         dict(shape),
         spell_dtype(dtype),
         spell_options(options),

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
+
+from warptune._display import choice_html, tuned_html
 
 Tensor: TypeAlias = Any
 """A tensor of PyTorch, NumPy, CuPy or JAX, or anything else with `__dlpack__`."""
@@ -47,6 +50,18 @@ class Choice:
     evidence: Literal["none", "problem", "class", "vouched", "reference"]  # a launch never has none
     predicted: bool  # a model chose it, in place of what `match` describes
 
+    def _repr_html_(self) -> str:
+        return choice_html(self)
+
+
+class Trial(NamedTuple):
+    """One configuration that a search tried. It has either a time or a failure."""
+
+    kernel: str
+    config: dict[str, Any]
+    time_us: float | None
+    failure: str | None  # its kind, such as "wrong_result"
+
 
 @dataclass(frozen=True)
 class Tuned(Choice):
@@ -56,6 +71,14 @@ class Tuned(Choice):
     evaluated: int
     failures: dict[str, int]  # by kind
     notes: tuple[str, ...] = ()  # on how it was found, from a kernel's own tune()
+    trials: tuple[Trial, ...] = field(default=(), repr=False, compare=False)  # the oldest first
+
+    def _repr_html_(self) -> str:
+        return tuned_html(self)
+
+    def _with_configs(self, convert: Callable[[dict[str, Any]], dict[str, Any]]) -> Tuned:
+        trials = tuple(trial._replace(config=convert(trial.config)) for trial in self.trials)
+        return replace(self, config=convert(self.config), trials=trials)
 
 
 class Parameter(NamedTuple):

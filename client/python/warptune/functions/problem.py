@@ -48,7 +48,7 @@ class Problem:
         with _sparing_candidates():
             request = {**search.message(), "query": self._query(), **more}
             tuned = tuned_of(send_tune(request, self.device, answer))
-        return dataclasses.replace(tuned, config=self.space.config(tuned.config))
+        return tuned._with_configs(self.space.config)
 
     def _query(self) -> Message:
         key = {str(name): spell(value) for name, value in self.key.items()}

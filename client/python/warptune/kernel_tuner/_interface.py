@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import os
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 from warptune._capture import Capture, run_once, tune_on
 from warptune._messages import Message, failure, from_values
+from warptune._progress import Progress
 from warptune._tuning import Search
 from warptune._types import InvalidInput
 from warptune.functions.version import version_of
@@ -121,8 +123,9 @@ def tune_kernel(
             search=search,
         )
         limits = Search(None, None, _timeout_s(timeout_s, target), "", seed, retune)
-        request = limits.message() | {"query": query, "list_trials": True}
-        winner, new = _search(request, space, listed, target, answer, atol, verify)
+        request = limits.message() | {"query": query}
+        with Progress(kernel_name, shown=False) if quiet else contextlib.nullcontext():
+            winner, new = _search(request, space, listed, target, answer, atol, verify)
 
     # The file's entries come first and stand, unless the configuration has just failed.
     results |= {point: one for point, one in new.items() if point not in results or ERROR in one}

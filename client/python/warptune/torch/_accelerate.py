@@ -65,7 +65,7 @@ def accelerate(
     tune: Any = best_kernels
     if time_s != 0:
         tune = functools.partial(tuning, time_s=time_s, budget=budget, only_new=True)
-    with contextlib.closing(Progress("accelerate", progress)) as shown, _for_inference(model):
+    with Progress("accelerate", progress) as shown, _for_inference(model):
         work = _Acceleration(model, tune, shown)
         try:
             outcome = work.run(example, pack, BITS.get(quantize or ""))

@@ -57,7 +57,7 @@ def tune(tuner: Autotuner, /, *args: Any, grid: Any, **kwargs: Any) -> Tuned:
         problem = choices.problem(call)
         tuned = problem.tune(only_if_needed=False)
     tuner.cache.pop(call.triton_key(), None)
-    return dataclasses.replace(tuned, config=problem.configs.config(tuned.config).all_kwargs())
+    return tuned._with_configs(lambda config: problem.configs.config(config).all_kwargs())
 
 
 class TunedKernel(Autotuner):  # type: ignore[misc]
