@@ -1,4 +1,11 @@
 cmake_minimum_required(VERSION 3.22)
+
+# pip starts here, with nothing installed beforehand.
+if(SKBUILD AND NOT CMAKE_TOOLCHAIN_FILE)
+  execute_process(COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/scripts/toolchain ${Python_EXECUTABLE}
+    OUTPUT_VARIABLE CMAKE_TOOLCHAIN_FILE OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endif()
+
 project(warptune VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WARPTUNE_TESTS "Build the tests" OFF)
@@ -31,8 +38,8 @@ add_subdirectory(db)
 add_subdirectory(tuner)
 add_subdirectory(server)
 add_subdirectory(sweep)
-add_subdirectory(cli)
 add_subdirectory(client)
+add_subdirectory(cli)
 if(WARPTUNE_BENCHMARKS)
   file(GLOB benchmarks CONFIGURE_DEPENDS bench/*/CMakeLists.txt)
   foreach(benchmark ${benchmarks})

@@ -1,4 +1,4 @@
-warptune_library(commands
+warptune_library(commands COLD
   SOURCES commands/*.cc completion/*.cc command.cc daemons.cc interrupts.cc output.cc query.cc
           settings.cc
   USES warptune_client warptune_fleet warptune_rpc warptune_sweep nlohmann_json::nlohmann_json)
@@ -14,10 +14,6 @@ add_executable(warptune main.cc)
 target_compile_definitions(warptune PRIVATE WARPTUNE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(warptune PRIVATE warptune_commands warptune_worker CLI11::CLI11)
 add_dependencies(warptune warptune_emulator)
-
-# These headers compile slowly, and parsing flags takes no time. But -O0 would slow the whole program:
-# of an inline function's copies, the linker keeps the first, which is from here.
-target_compile_options(warptune_commands PRIVATE $<$<CONFIG:Release>:-O1>)
-target_compile_options(warptune PRIVATE $<$<CONFIG:Release>:-O1>)
+warptune_cold(warptune)
 
 install(TARGETS warptune warptune_emulator RUNTIME DESTINATION bin LIBRARY DESTINATION lib)

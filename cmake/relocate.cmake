@@ -1,14 +1,18 @@
 # Makes an installed tree run wherever it is copied, on hosts that lack its libraries.
 #
-#   cmake -DPREFIX=DIR -P cmake/relocate.cmake
+#   cmake -DPREFIX=DIR [-DCONDA=FOLDER] -P cmake/relocate.cmake
 #
 # Every library that it needs goes into DIR/lib, under a name of its own: the loader knows libraries
-# by name, and a Python process may already hold another build of gRPC or Protobuf.
+# by name, and a Python process may already hold another build of gRPC or Protobuf. CONDA names the
+# toolchain from conda-forge, if that built the tree.
 cmake_minimum_required(VERSION 3.22)
-find_program(PATCHELF patchelf REQUIRED NO_CACHE)
+find_program(PATCHELF patchelf HINTS ${CONDA}/bin REQUIRED NO_CACHE)
 
-# The C++ runtime is the host's too: a driver or an NVRTC may need a newer one than ours.
-set(from_host "^(ld-linux|lib(c|m|dl|rt|pthread|resolv|stdc\\+\\+|gcc_s)\\.so)")
+set(from_host ld-linux lib[cm].so libdl.so librt.so libpthread.so libresolv.so libgcc_s.so)
+if(NOT CONDA)
+  list(APPEND from_host libstdc...so)
+endif()
+list(JOIN from_host "|" from_host)
 
 function(patch)
   execute_process(COMMAND ${PATCHELF} ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
@@ -34,7 +38,7 @@ foreach(need IN LISTS needs)
   string(REGEX MATCH "^(.+) => (.*[^ ])" _ "${need}")
   set(name ${CMAKE_MATCH_1})
   set(path ${CMAKE_MATCH_2})
-  if(name MATCHES ${from_host} OR EXISTS ${prefix}/lib/${name})
+  if(name MATCHES "^(${from_host})" OR EXISTS ${prefix}/lib/${name})
     continue()
   elseif(NOT EXISTS ${path})
     message(FATAL_ERROR "cannot bundle ${name}: ${path}")
@@ -47,6 +51,21 @@ foreach(need IN LISTS needs)
   list(APPEND binaries ${prefix}/lib/${own_name})
   list(APPEND renames --replace-needed ${name} ${own_name})
 endforeach()
+
+# conda-forge's C++ runtime is newer than an old host's, which a driver or PyTorch loads beside it.
+# The two must not meet, so ours gets other names for its symbols and their versions as well.
+if(CONDA)
+  execute_process(
+    COMMAND ${CONDA}/bin/nm --dynamic --defined-only --without-symbol-versions
+            ${CONDA}/lib/libstdc++.so.6
+    COMMAND awk "$2 != \"A\" && !seen[$3]++ { print $3, $3 \".wt\" }"
+    OUTPUT_FILE ${prefix}/symbols.txt COMMAND_ERROR_IS_FATAL ANY)
+  execute_process(COMMAND env LC_ALL=C sed --in-place
+    -e "s/GLIBCXX_3\\.4/WTLIBXX_3.4/g" -e "s/CXXABI_1\\.3/WTXABI_1.3/g" ${binaries}
+    COMMAND_ERROR_IS_FATAL ANY)
+  patch(--rename-dynamic-symbols ${prefix}/symbols.txt ${binaries})
+  file(REMOVE ${prefix}/symbols.txt)
+endif()
 
 foreach(file IN LISTS binaries)
   cmake_path(GET file PARENT_PATH folder)

@@ -15,11 +15,24 @@ function(warptune_precompile target)
   target_precompile_headers(${target} REUSE_FROM warptune_headers)
 endfunction()
 
-# warptune_library(NAME SOURCES patterns... USES targets...): one folder's library, warptune_NAME.
+# warptune_cold(TARGET...): for code that no lookup or measurement waits for, and that compiles
+# sooner with less optimisation. But -O0 would slow the whole program: of an inline function's
+# copies, the linker keeps the first, which may be from here.
+function(warptune_cold)
+  foreach(target ${ARGN})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endforeach()
+endfunction()
+
+# warptune_library(NAME [COLD] SOURCES patterns... USES targets...): one folder's library,
+# warptune_NAME.
 function(warptune_library name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "COLD" "" "SOURCES;USES")
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   add_library(warptune_${name} STATIC ${sources})
   target_link_libraries(warptune_${name} PUBLIC ${arg_USES})
   warptune_precompile(warptune_${name})
+  if(arg_COLD)
+    warptune_cold(warptune_${name})
+  endif()
 endfunction()

@@ -14,6 +14,12 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC 12 reports impossible overlaps inside std::string (GCC bug 105329).
   add_compile_options(-Wno-restrict)
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)  # It takes any temporary argument for one.
+    add_compile_options(-Wno-dangling-reference)
+  endif()
+  if(NOT CMAKE_EXPORT_COMPILE_COMMANDS)  # Clang's tools do not know this one.
+    add_compile_options(--param=ggc-min-heapsize=1048576)  # Collecting garbage takes a tenth.
+  endif()
 endif()
 if(WARPTUNE_WERROR)
   add_compile_options(-Werror)

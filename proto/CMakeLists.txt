@@ -27,5 +27,13 @@ target_link_libraries(warptune_stubs PUBLIC warptune_proto gRPC::grpc++)
 add_library(warptune_endpoint STATIC endpoint.cc)
 target_link_libraries(warptune_endpoint PUBLIC warptune_base PRIVATE gRPC::grpc++)
 
-# Generated files repeat each other's file-local names.
-set_target_properties(warptune_proto warptune_stubs PROPERTIES UNITY_BUILD OFF)
+warptune_cold(warptune_stubs warptune_endpoint)
+
+# Generated files repeat each other's file-local names, so in a unity source each gets its own.
+set(renames "#define WARPTUNE_PASTE(a, b) a##b\n#define WARPTUNE_OWN(a, b) WARPTUNE_PASTE(a, b)")
+foreach(name schemas file_default_instances file_message_globals file_reflection_data _static_init2_)
+  string(APPEND renames "\n#define ${name} WARPTUNE_OWN(${name}_, WARPTUNE_FILE)")
+endforeach()
+set_target_properties(warptune_proto PROPERTIES UNITY_BUILD_UNIQUE_ID WARPTUNE_FILE
+  UNITY_BUILD_CODE_BEFORE_INCLUDE
+    "#include <google/protobuf/generated_message_reflection.h>\n${renames}")

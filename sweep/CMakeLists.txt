@@ -1,3 +1,3 @@
-warptune_library(sweep
+warptune_library(sweep COLD
   SOURCES *.cc
   USES warptune_service)

@@ -16,8 +16,8 @@ add_dependencies(warptune_tests warptune)
 add_executable(warptune_evaluate tuner/evaluate.cc)
 target_link_libraries(warptune_evaluate PRIVATE warptune_manifest)
 
-# A stand-in for the HIP runtime, built against the real headers.
-add_library(fake_hip MODULE runtime/fake_hip.cc)
+# A stand-in for the HIP runtime, built against the real headers. `scripts/test --all` asks for it.
+add_library(fake_hip MODULE EXCLUDE_FROM_ALL runtime/fake_hip.cc)
 target_compile_definitions(fake_hip PRIVATE __HIP_PLATFORM_AMD__)
 target_compile_options(fake_hip PRIVATE -O0 -Wno-unused-parameter)
 set_target_properties(fake_hip PROPERTIES CXX_VISIBILITY_PRESET default UNITY_BUILD OFF
@@ -28,6 +28,6 @@ if(WARPTUNE_SANITIZE)
 endif()
 
 # Times the winners of several homes together, for the test of repeatability.
-add_executable(warptune_common_race faults/common_race.cc)
+add_executable(warptune_common_race EXCLUDE_FROM_ALL faults/common_race.cc)
 target_link_libraries(warptune_common_race PRIVATE warptune_service)
 target_compile_definitions(warptune_common_race PRIVATE WARPTUNE_PROGRAM="$<TARGET_FILE:warptune>")

@@ -1,5 +1,5 @@
 # One library for each subfolder, each using only those above it.
-warptune_library(manifest
+warptune_library(manifest COLD
   SOURCES manifest/*.cc manifest/source/*.cc
   USES warptune_runtime warptune_templates tomlplusplus::tomlplusplus)
 
@@ -22,16 +22,16 @@ if(WARPTUNE_PRECOMPILE)
     PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
-warptune_library(predict
+warptune_library(predict COLD
   SOURCES predict/examples.cc predict/fit.cc predict/held_out.cc predict/inputs.cc
           predict/model.cc predict/precedents.cc predict/prediction.cc
           predict/recorded_problems.cc predict/sweep_budget.cc
   USES warptune_search)
-warptune_library(formats
+warptune_library(formats COLD
   SOURCES formats/*.cc
   USES warptune_manifest ZLIB::ZLIB)
 
-warptune_library(build
+warptune_library(build COLD
   SOURCES build/*.cc
   USES warptune_search)
 

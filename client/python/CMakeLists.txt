@@ -28,6 +28,7 @@ if(SKBUILD)
   set(destination .)
   cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR} CALL install CODE "
     set(PREFIX \"\${CMAKE_INSTALL_PREFIX}\")
+    set(CONDA \"${WARPTUNE_CONDA}\")
     include(\"${PROJECT_SOURCE_DIR}/cmake/relocate.cmake\")")
 else()
   set(destination python/warptune)

@@ -14,3 +14,6 @@ target_include_directories(warptune_rpc SYSTEM PRIVATE ${BOOST_HEADERS})
 # Boost's are slow too, and only this file sees them.
 set_source_files_properties(http_server.cc PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS BOOST_ASIO_DISABLE_BOOST_DATE_TIME)
+# Debian's gRPC lacks the calls for TLS that newer ones prefer.
+target_compile_options(warptune_rpc PRIVATE -Wno-deprecated-declarations)
+warptune_cold(warptune_rpc)

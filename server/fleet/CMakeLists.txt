@@ -1,3 +1,3 @@
-warptune_library(fleet
+warptune_library(fleet COLD
   SOURCES *.cc
   USES warptune_endpoint warptune_postgres warptune_service warptune_stubs)

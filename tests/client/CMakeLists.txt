@@ -8,7 +8,7 @@ endif()
 add_executable(warptune_client_tests ${cases})
 target_link_libraries(warptune_client_tests PRIVATE warptune::client GTest::gmock GTest::gtest_main)
 target_compile_options(warptune_client_tests PRIVATE -O0)
-set_target_properties(warptune_client_tests PROPERTIES INSTALL_RPATH "$ORIGIN/../lib")
+set_property(TARGET warptune_client_tests APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib")
 add_dependencies(warptune_client_tests warptune)
 install(TARGETS warptune_client_tests RUNTIME DESTINATION bin COMPONENT gpu_tests EXCLUDE_FROM_ALL)
 

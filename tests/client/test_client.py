@@ -49,6 +49,7 @@ def hip_runtimes(tmp_path_factory):
 
 
 @pytest.mark.parametrize("pattern", ["Hip.Launches*", "Hip.The*", "Hip.Only*", "HipConstants.*"])
+@pytest.mark.heavy
 def test_on_a_stand_in_for_hip(cases, hip_runtimes, tmp_path, pattern):
     env = {"FAKE_HIP_LOG": tmp_path / "log", "DOUBLING_TEMPLATE": write_template(tmp_path)}
     cases.run(pattern, {**hip_runtimes, **env})

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from doubling import SHAPE, write_template
 from program import FAKE_HIP, ROOT
 
@@ -25,6 +26,7 @@ def test_every_test_that_the_manual_names_exists():
     assert [row for row in rows[1:] if not re.search(name, row.split("|")[3])] == []
 
 
+@pytest.mark.heavy
 def test_an_in_place_buffer_is_restored_outside_the_timed_region(warptune, tmp_path):
     log = tmp_path / "log"
     template = write_template(tmp_path, replace={'"out"': '"inout"'})

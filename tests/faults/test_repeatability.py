@@ -32,6 +32,7 @@ def staircase(folder):
 
 
 @pytest.mark.long
+@pytest.mark.heavy
 def test_every_winner_is_within_five_percent_of_the_best(warptune, tmp_path, neighbours):
     # How close real kernels are depends on the host, so only the long run may time them.
     problem = ("gemm", "--shape", "256x256x256", "--dtype", "f32") if LONG else staircase(tmp_path)

@@ -75,6 +75,7 @@ def test_kernel_tuners_dialect_tunes(warptune, tmp_path, device):
     assert warptune.json("lookup", *args, env=DEVICES[device])["match"] == "exact"
 
 
+@pytest.mark.heavy
 def test_an_unroll_factor_of_zero_drops_its_pragma(warptune, tmp_path):
     assert warptune.json("compile", write_t1(tmp_path), "--arch", "gfx90a")["binary_bytes"] > 0
 

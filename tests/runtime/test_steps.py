@@ -37,6 +37,7 @@ def test_an_overlapping_step_that_waits_is_right_everywhere(warptune, tmp_path, 
     warptune.run("check", template, *SHAPE, *target)
 
 
+@pytest.mark.heavy
 def test_the_header_compiles_for_amd(warptune, tmp_path):
     template = write_steps(tmp_path, NEXT + STAGE, WAIT + "y[i] = 2 * wt::coherent(staged)[i];")
     assert warptune.json("compile", template, *SHAPE, "--arch", "gfx90a")["binary_bytes"]

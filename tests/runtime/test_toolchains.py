@@ -66,9 +66,8 @@ VENDORS = {
 }
 
 
-@pytest.mark.parametrize(
-    "vendor", [pytest.param(name, marks=() if name == "rocm5" else heavy) for name in VENDORS]
-)
+@heavy
+@pytest.mark.parametrize("vendor", VENDORS)
 def test_every_symbol_and_constant_is_real(tmp_path, vendor):
     flags, libraries = VENDORS[vendor]()
     program = tmp_path / "abi_check"
@@ -193,6 +192,7 @@ def stand_in_for_hip(folder):
     return {"WARPTUNE_HIP_DRIVER": FAKE_HIP, "FAKE_HIP_LOG": log}, log
 
 
+@heavy
 def test_the_hip_backend_times_each_launch_behind_a_held_stream(warptune, tmp_path):
     env, log = stand_in_for_hip(tmp_path)
     args = (write_template(tmp_path), *SHAPE, "--device", "hip:0", "--budget", 1)
@@ -204,6 +204,7 @@ def test_the_hip_backend_times_each_launch_behind_a_held_stream(warptune, tmp_pa
     assert stream.count("wt_evict wt_hold") == stream.count("wt_evict") > 10
 
 
+@heavy
 def test_a_stand_in_whose_comparer_sees_no_difference_is_not_relied_on(warptune, tmp_path):
     # The stand-in runs no device code, so its comparer finds all buffers alike.
     env, log = stand_in_for_hip(tmp_path)

@@ -67,11 +67,11 @@ def test_constraints_select_what_brute_force_does(warptune, tmp_path):
     assert warptune.json("check", template, *SHAPE, "--all")["checked"] == len(legal)
 
 
-def test_an_entry_that_takes_other_arguments_does_not_compile(warptune, tmp_path):
+@pytest.mark.parametrize("arch", ["cpu", "sm_80", "gfx90a"])
+def test_an_entry_that_takes_other_arguments_does_not_compile(warptune, tmp_path, arch):
     template = write_template(tmp_path, replace={'type = "i32"': 'type = "i64"'})
-    for arch in ("cpu", "sm_80", "gfx90a"):
-        result = warptune.run("compile", template, *SHAPE, "--arch", arch, status=1)
-        assert "the manifest passes (wt::f32*, wt::f32*, wt::i64) to kernel" in result.stderr
+    result = warptune.run("compile", template, *SHAPE, "--arch", arch, status=1)
+    assert "the manifest passes (wt::f32*, wt::f32*, wt::i64) to kernel" in result.stderr
 
 
 def test_a_barrier_on_the_cpu_is_refused_by_name(warptune, tmp_path):
