@@ -1,4 +1,4 @@
-"""Results as a notebook shows them."""
+"""Tables and search curves in HTML, for notebooks."""
 
 from __future__ import annotations
 
@@ -6,10 +6,7 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from warptune._types import Choice, Trial, Tuned
+from typing import Any
 
 _WIDTH, _HEIGHT = 520, 200
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, 508, 12, 160  # of the plot, within that
@@ -23,43 +20,18 @@ def format_time(time_us: float) -> str:
     return f"{time_us:.2f} us"
 
 
-def choice_html(choice: Choice) -> str:
-    match = choice.match + (", predicted" if choice.predicted else "")
-    return _table([("match", match), *_rows(choice)])
-
-
-def tuned_html(tuned: Tuned) -> str:
-    rows = _rows(tuned)
-    if tuned.default_time_us > 0 and tuned.time_us > 0:
-        gain, default = tuned.default_time_us / tuned.time_us, format_time(tuned.default_time_us)
-        rows.append(("gain", f"{gain:.2f}x over the default, at {default}"))
-    rows.append(("tried", f"{tuned.evaluated} new"))
-    rows.append(("failures", _listed(tuned.failures, "{1} {0}") or "none"))
-    rows += [("note", note) for note in tuned.notes]
-    return f"<div>{_table(rows)}{_search_curve(tuned.trials)}</div>"
-
-
-def _rows(choice: Choice) -> list[tuple[str, str]]:
-    return [
-        ("kernel", choice.kernel),
-        ("config", _listed(choice.config)),
-        ("time", format_time(choice.time_us) if choice.time_us else "not measured"),
-        ("verified", "yes" if choice.verified else "no"),
-    ]
-
-
-def _listed(items: Mapping[str, Any], form: str = "{0}={1}") -> str:
+def listed(items: Mapping[str, Any], form: str = "{0}={1}") -> str:
     return ", ".join(form.format(*item) for item in items.items())
 
 
-def _table(rows: Sequence[tuple[str, str]]) -> str:
+def table(rows: Sequence[tuple[str, str]]) -> str:
     cell = '<tr><th>{}</th><td style="text-align:left">{}</td></tr>'
     return f"<table>{''.join(cell.format(name, escape(text)) for name, text in rows)}</table>"
 
 
-def _search_curve(trials: Sequence[Trial]) -> str:
+def search_curve(trials: Sequence[tuple[str, Mapping[str, Any], float | None, str | None]]) -> str:
     """Each trial's time on a logarithmic axis, under a line for the best so far."""
-    timed = [(index, one.time_us) for index, one in enumerate(trials) if one.time_us]
+    timed = [(index, time_us) for index, (_, _, time_us, _) in enumerate(trials) if time_us]
     if not timed:
         return ""
     fastest, slowest = min(time for _, time in timed), max(time for _, time in timed)
@@ -86,10 +58,10 @@ def _search_curve(trials: Sequence[Trial]) -> str:
         label(x(len(trials) - 1), _BOTTOM + 12, "middle", len(trials)),
         label(_WIDTH // 2, _HEIGHT - 12, "middle", "Trials, and the best so far. Red ones failed."),
     ]
-    for index, trial in enumerate(trials):
-        outcome = format_time(trial.time_us) if trial.time_us else trial.failure
-        top, colour = (y(trial.time_us), "gray") if trial.time_us else (_TOP - 6, _FAILED)
-        title = escape(f"{trial.kernel} {_listed(trial.config)}: {outcome}")
+    for index, (kernel, config, time_us, failure) in enumerate(trials):
+        outcome = format_time(time_us) if time_us else failure
+        top, colour = (y(time_us), "gray") if time_us else (_TOP - 6, _FAILED)
+        title = escape(f"{kernel} {listed(config)}: {outcome}")
         parts.append(
             f'<circle cx="{x(index)}" cy="{top}" r="3" fill="{colour}" opacity="0.7">'
             f"<title>{title}</title></circle>"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from warptune._display import choice_html, tuned_html
+from warptune._display import format_time, listed, search_curve, table
 
 Tensor: TypeAlias = Any
 """A tensor of PyTorch, NumPy, CuPy or JAX, or anything else with `__dlpack__`."""
@@ -51,7 +51,15 @@ class Choice:
     predicted: bool  # a model chose it, in place of what `match` describes
 
     def _repr_html_(self) -> str:
-        return choice_html(self)
+        return table([("match", self.match + ", predicted" * self.predicted), *self._rows()])
+
+    def _rows(self) -> list[tuple[str, str]]:
+        return [
+            ("kernel", self.kernel),
+            ("config", listed(self.config)),
+            ("time", format_time(self.time_us) if self.time_us else "not measured"),
+            ("verified", "yes" if self.verified else "no"),
+        ]
 
 
 class Trial(NamedTuple):
@@ -74,7 +82,14 @@ class Tuned(Choice):
     trials: tuple[Trial, ...] = field(default=(), repr=False, compare=False)  # the oldest first
 
     def _repr_html_(self) -> str:
-        return tuned_html(self)
+        rows = self._rows()
+        if self.default_time_us > 0 and self.time_us > 0:
+            gain, default = self.default_time_us / self.time_us, format_time(self.default_time_us)
+            rows.append(("gain", f"{gain:.2f}x over the default, at {default}"))
+        rows.append(("tried", f"{self.evaluated} new"))
+        rows.append(("failures", listed(self.failures, "{1} {0}") or "none"))
+        rows += [("note", note) for note in self.notes]
+        return f"<div>{table(rows)}{search_curve(self.trials)}</div>"
 
     def _with_configs(self, convert: Callable[[dict[str, Any]], dict[str, Any]]) -> Tuned:
         trials = tuple(trial._replace(config=convert(trial.config)) for trial in self.trials)
