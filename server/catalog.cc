@@ -89,8 +89,14 @@ fs::path Catalog::FolderOf(const std::string& name) const {
 }
 
 Template Catalog::Load(const std::string& name) const {
-  const fs::path folder = IsBuiltin(name) ? fs::path() : FolderOf(name);
-  if (folder.empty()) return OpenTemplate(name);
+  if (IsBuiltin(name) || !IsPlainName(name)) return OpenTemplate(name);
+  // Never a folder of the daemon's working directory, which is not its caller's.
+  const fs::path folder = FolderOf(name);
+  if (folder.empty()) {
+    std::vector<std::string> known = builtin_;
+    for (const fs::path& installed : Folders()) known.push_back(installed.filename());
+    throw InvalidInput("no template, folder or file '{}'; {}", name, Suggest(name, known));
+  }
   Template source = LoadTemplate(folder);
   // Facts and misses carry the manifest's name, and must lead back here.
   if (source.name != folder.filename()) {

@@ -84,9 +84,9 @@ class Program:
         command = [sys.executable, "-c", measure, self.path, *map(str, args)]
         return int(subprocess.check_output(command, env={**os.environ, **self.env}))
 
-    def serve(self, *args, env=None):
+    def serve(self, *args, **options):
         """Starts the daemon, and returns its process once it listens."""
-        daemon = self.start("serve", *args, env=env, pipesize=1 << 20)
+        daemon = self.start("serve", *args, pipesize=1 << 20, **options)
         line = daemon.stderr.readline()
         assert "listening on" in line, line
         daemon.address = line.split()[-1]

@@ -110,6 +110,29 @@ def test_a_relative_path_follows_the_folder(tmp_path, monkeypatch):
         assert warptune.kernel("./mine").name == name
 
 
+def test_a_bare_name_finds_a_folder_unless_a_template_has_it(tmp_path, monkeypatch):
+    for name, source in [("scale", SCALE), ("accumulate", ROOT / "tests/data/accumulate")]:
+        for folder in ("tail", "gemm"):
+            shutil.copytree(source, tmp_path / name / folder)
+        monkeypatch.chdir(tmp_path / name)
+        assert (warptune.kernel("tail").name, warptune.kernel("gemm").name) == (name, "gemm")
+    monkeypatch.chdir(tmp_path / "scale")
+    assert warptune.tune("tail", {"N": 77}, budget=1).evaluated == 1
+    assert warptune.lookup("tail", {"N": 77}).match == "exact"
+
+
+def test_a_folder_beside_the_daemon_is_not_taken_for_the_callers(tmp_path, python):
+    shutil.copytree(SCALE, tmp_path / "tail")
+    shutil.copytree(ROOT / "tests/data/accumulate", tmp_path / "elsewhere/tail")
+    server = Program(tmp_path)
+    try:
+        address = server.serve(cwd=tmp_path / "elsewhere").address
+        script = "import warptune; print(warptune.kernel('tail').name)"
+        assert python(script, WARPTUNE_ADDRESS=address) == "scale\n"
+    finally:
+        server.close()
+
+
 def test_ctrl_c_cancels_tuning_while_other_threads_run(tmp_path, daemon, python):
     started = tmp_path / "started"
     template = own_template(tmp_path, f'fclose(fopen("{started}", "w")); pause();', top=LIBC)
