@@ -1,5 +1,6 @@
 """The command line's contract."""
 
+import re
 import shutil
 
 import pytest
@@ -101,6 +102,21 @@ def test_doctor_says_why_a_backend_is_off(warptune):
     env["WARPTUNE_CXX"] = "/nowhere/g++"
     assert "cpu         off: no compiler" in warptune.run("doctor", env=env, status=1).stdout
     assert "/nowhere/g++" in warptune.run("tune", SCALE, "--shape", 8, env=env, status=1).stderr
+
+
+def test_a_host_without_a_compiler_is_told_how_to_get_one(warptune):
+    error = warptune.run("tune", SCALE, "--shape", 8, env={"PATH": "/nowhere"}, status=1).stderr
+    [line] = error.splitlines()
+    assert "apt install g++" in line and "conda install" in line
+
+
+def test_the_help_groups_commands_with_the_everyday_ones_first(warptune):
+    groups = re.findall(
+        r"^(\w.*):\n((?:  [a-z]+ .*\n(?:   .*\n)*)+)", warptune.run("-h").stdout, re.M
+    )
+    commands = {title: re.findall(r"^  ([a-z]+) ", lines, re.M) for title, lines in groups}
+    assert next(iter(commands)) == "Everyday" and commands["Everyday"][:2] == ["tune", "lookup"]
+    assert len(commands) > 3 and max(map(len, commands.values())) <= 8
 
 
 def test_devices_lists_gpus_first(warptune):

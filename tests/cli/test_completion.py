@@ -47,7 +47,7 @@ def test_values_come_from_the_host_and_the_template(warptune, tmp_path):
 @pytest.mark.parametrize(
     "line",
     [
-        "space gemm --shape 8x8x8 --arch",
+        pytest.param("space gemm --shape 8x8x8 --arch", marks=pytest.mark.heavy),  # It needs ROCm.
         "lookup gemm --shape 8x8x8 --cache",
         "tune softmax --shape 1x1 --budget 1 --strategy",
         "serve --check --misses",

@@ -12,6 +12,8 @@ from application import Application
 from doubling import LIBC, SHAPE, write_compiler, write_template
 from program import BUILD, Program, wait_until
 
+pytestmark = pytest.mark.heavy
+
 TWINS = {"WARPTUNE_EMULATE": "sm_80,sm_80"}
 EAGER = {"WARPTUNE_MISSES": "always"}
 

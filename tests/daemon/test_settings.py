@@ -45,6 +45,10 @@ def test_a_file_as_people_save_it(warptune, secrets, tmp_path):
         assert settings["idle_after"][0] == "2 min"
 
 
+def test_the_shipped_file_passes(warptune):
+    assert check(warptune, "--config", ROOT / "deploy/warptune.toml")["misses"][0] == "idle"
+
+
 def test_empty_files_are_no_mistake(warptune, tmp_path):
     empty = tmp_path / "empty"
     empty.touch()

@@ -12,6 +12,8 @@ from fleet.facts import Origin, context, stored, write_export
 from ordeal import database_files, print_figures, size
 from stock_client import Client
 
+pytestmark = pytest.mark.heavy
+
 PAGE = 4096
 
 

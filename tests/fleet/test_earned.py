@@ -8,6 +8,8 @@ from doubling import LIBC, SHAPE, write_template
 from facts import Origin, digest, read_export, write_export
 from program import Program, wait_until
 
+pytestmark = pytest.mark.heavy
+
 OTHER = "b" * 32
 
 

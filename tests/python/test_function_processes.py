@@ -8,6 +8,8 @@ import sys
 import pytest
 from program import BUILD, ROOT, Program, wait_until
 
+pytestmark = pytest.mark.heavy
+
 # Each run leaves a line. The larger `n` is, the faster it claims to be.
 SCRIPT = """
 import os, sys, time, warptune

@@ -6,6 +6,8 @@ from random_calls import Draw, assert_equal_or_refused, plain_gemm
 
 import warptune
 
+pytestmark = pytest.mark.heavy
+
 
 def cases(kind, count):
     draw = Draw(reverses=True)

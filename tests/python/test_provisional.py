@@ -15,6 +15,8 @@ from stock_client import Client
 
 import warptune
 
+pytestmark = pytest.mark.heavy
+
 SPECIALISED = 'specialize = ["N"]\n'
 GENERAL = 9
 WITH_GENERAL = f"""{SPECIALISED}

@@ -167,6 +167,22 @@ def test_another_versions_headers_are_not_used_and_built_ins_need_none(warptune,
     shutil.rmtree(tmp_path / "lib")
 
 
+@heavy
+@pytest.mark.parametrize(
+    "problem",
+    [
+        "gemm --shape 33x72x40 --dtype bf16 --option epilogue=gelu",
+        "quantized_gemm --shape 3x64x256",
+        "softmax --shape 5x300 --dtype f16",
+        "rmsnorm --shape 5x300",
+    ],
+)
+def test_the_gcc_of_rhel8_builds_cpu_kernels_that_are_right(warptune, problem):
+    flags = ("--device", "cpu", "--budget", 3)
+    env = {"WARPTUNE_CXX": setting("GCC8")}
+    assert warptune.json("check", *problem.split(), *flags, env=env)["checked"] > 0
+
+
 @pytest.mark.parametrize("bits", [20, 63])
 def test_the_hold_lasts_its_cycles_however_narrow_the_clock(tmp_path, bits):
     source = f"""

@@ -10,6 +10,8 @@ from doubling import LIBC, write_compiler, write_template
 from program import wait_until
 from stock_client import Client, name_of
 
+pytestmark = pytest.mark.heavy
+
 PLENTY = 80 << 30
 
 

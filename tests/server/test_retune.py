@@ -6,6 +6,8 @@ import pytest
 from doubling import LIBC, write_compiler, write_template
 from program import Program
 
+pytestmark = pytest.mark.heavy
+
 # Of the nine, the best four and the default reach the race.
 MANY = {"1, 2, 3": "1, 2, 3, 4, 5, 6, 7, 8, 9"}
 BEST_AT = "usleep(V == {0} ? 0 : V >= 6 ? 3000 : 12000);"

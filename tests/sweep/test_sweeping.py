@@ -7,6 +7,8 @@ import pytest
 from doubling import LIBC, write_template
 from program import wait_until
 
+pytestmark = pytest.mark.heavy
+
 CPU = ("--device", "cpu")
 
 

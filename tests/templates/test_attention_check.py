@@ -5,6 +5,8 @@ import random
 import pytest
 from attention_problem import check, edited_attention, problem
 
+pytestmark = pytest.mark.heavy
+
 heavy = pytest.mark.heavy
 
 # Each kernel has a quick case and then a heavy one, on the other GPU. Between them they have both

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.heavy
+
 TARGETS = {"cpu": ("--device", "cpu"), "gpu": ("--arch", "sm_80")}
 both_targets = pytest.mark.parametrize("target", TARGETS)
 
