@@ -3,6 +3,7 @@
 cmake_path(SET WARPTUNE_CONDA NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../.deps/toolchain)
 set(CMAKE_C_COMPILER ${WARPTUNE_CONDA}/bin/gcc)
 set(CMAKE_CXX_COMPILER ${WARPTUNE_CONDA}/bin/g++)
+set(CMAKE_CXX_FLAGS_INIT -DNDEBUG)  # Abseil's headers must see it as its library did.
 foreach(kind EXE SHARED MODULE)
   set(CMAKE_${kind}_LINKER_FLAGS_INIT "\"-B${WARPTUNE_CONDA}/bin\"")  # It finds mold there.
 endforeach()
@@ -15,6 +16,7 @@ foreach(kind INCLUDE LIBRARY PACKAGE)
   set(CMAKE_FIND_ROOT_PATH_MODE_${kind} ONLY)
 endforeach()
 set(CMAKE_FIND_PACKAGE_PREFER_CONFIG ON)  # Only Protobuf's own package knows that it needs Abseil.
+set(Iconv_IS_BUILT_IN OFF)  # The header of GNU's libiconv hides that of glibc.
 
 # The extension is for the stable ABI, so these headers serve whichever Python asks for it.
 set(Python_EXECUTABLE ${WARPTUNE_CONDA}/bin/python CACHE FILEPATH "" FORCE)

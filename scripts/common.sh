@@ -40,6 +40,6 @@ configure() {
 # build_targets TARGET...: says nothing if there is nothing to do. A job can take 2 GB.
 build_targets() {
   [[ -f $build/build.ninja && $(built_with) == "$toolchain" ]] || configure -DWARPTUNE_TESTS=OFF
-  (cd "$build" && ninja -j "$(($(nproc) < 8 ? $(nproc) : 8))" "$@") |
+  (cd -P "$build" && ninja -j "$(($(nproc) < 8 ? $(nproc) : 8))" "$@") |
     { grep --line-buffered -v -e 'no work to do' -e 'Re-checking globbed' || true; } >&2
 }

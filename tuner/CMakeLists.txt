@@ -29,7 +29,7 @@ warptune_library(predict COLD
   USES warptune_search)
 warptune_library(formats COLD
   SOURCES formats/*.cc
-  USES warptune_manifest ZLIB::ZLIB)
+  USES warptune_manifest Iconv::Iconv ZLIB::ZLIB)
 
 warptune_library(build COLD
   SOURCES build/*.cc

@@ -29,7 +29,7 @@ WT_INLINE Floats to_logits(const Attention& group, Floats scaled, Floats slopes,
   scaled = group.capped(wt::bit_cast<cpu::Reals<LANES, 1>>(scaled)).at[0];
 #endif
   if (!OPTION_ALIBI) return scaled;
-  return scaled - slopes * __builtin_convertvector(ahead < 0 ? -ahead : ahead, Floats);
+  return scaled - slopes * cpu::convert<Floats>(ahead < 0 ? -ahead : ahead);
 }
 
 WT_INLINE Floats hide_unseen(Floats logits, Ints ahead, int window) {

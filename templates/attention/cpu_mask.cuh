@@ -16,7 +16,7 @@ WT_INLINE Ints marks_of(const wt::u8* attends) {
   const cpu::Vector<i64, 2> bytes = {cpu::load<i64>(attends), 0};
   return __builtin_ia32_pmovzxbd256(cpu::Vector<char, 16>(bytes)) - 1;
 #else
-  return __builtin_convertvector(cpu::load<cpu::Vector<wt::u8, LANES>>(attends), Ints) - 1;
+  return cpu::convert<Ints>(cpu::load<cpu::Vector<wt::u8, LANES>>(attends)) - 1;
 #endif
 }
 

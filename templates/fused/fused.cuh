@@ -27,9 +27,8 @@ WT_INLINE auto as_floats(const Element* from) {
 // Compilers would convert these one at a time.
 WT_INLINE auto as_floats(const bool* from) {
   using namespace wt::cpu;
-  const auto shorts =
-      __builtin_convertvector(load<Vector<wt::i8, LANES>>(from), Vector<short, LANES>);
-  return __builtin_convertvector(shorts, Vector<int, LANES>) != 0 ? Vector<float, LANES>{} + 1 : 0;
+  const auto shorts = convert<Vector<short, LANES>>(load<Vector<wt::i8, LANES>>(from));
+  return convert<Vector<int, LANES>>(shorts) != 0 ? Vector<float, LANES>{} + 1 : 0;
 }
 #endif
 

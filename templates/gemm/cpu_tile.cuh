@@ -26,7 +26,7 @@ WT_INLINE cpu::Vector<float, kLanes> widen(const Element* from) {
   if constexpr (wt::signature::kSame<Element, wt::f8e4m3>) {
     // In the places of an f16's, the digits mean 1/256 of their value, and CPUs can widen that.
     using Halves = cpu::Vector<short, kLanes>;
-    Halves halves = __builtin_convertvector(cpu::load<cpu::Vector<wt::i8, kLanes>>(from), Halves);
+    Halves halves = cpu::convert<Halves>(cpu::load<cpu::Vector<wt::i8, kLanes>>(from));
     halves = halves << 7 & short(0xbf80);
     halves |= (halves + 0x80) & 0x4000;  // Only NaN's digits carry into the top of the exponent.
     wt::f16 narrow[kLanes];

@@ -16,8 +16,7 @@ struct Activations {
 // What multiplies the activations in one of a word's steps.
 WT_INLINE Words operand(Words codes, Words zeros, int step) {
   const auto level = [&](int i) {
-    return Words(
-        __builtin_convertvector(Ints((codes >> code_shift(i) & kCodeMask) - zeros), Floats));
+    return Words(cpu::convert<Floats>(Ints((codes >> code_shift(i) & kCodeMask) - zeros)));
   };
   return PAIRS ? level(2 * step) >> 16 | level(2 * step + 1) : level(step);
 }

@@ -40,7 +40,7 @@ struct Activations {
     for (int i = 0; i < CHUNK_DEPTH; i += LANES) {
       const Floats scaled = cpu::widen<LANES>(from + i) * inverse;
       const Floats half = Floats((Words(scaled) & 0x80000000) | 0x3f000000);  // With its sign.
-      const Words whole = Words(__builtin_convertvector(scaled + half, Ints));
+      const Words whole = Words(cpu::convert<Ints>(scaled + half));
       // This borrows 256 for each low byte that is over 127, so that it counts as a negative one.
       const Words carried = whole + 0x8080;
       cpu::store(limbs[i / kStepDepth], cpu::transpose_bytes(carried ^ 0x8080));
@@ -82,8 +82,7 @@ class ChunkSums {
   WT_INLINE Floats total(const Activations& a, int vector) const {
     const Ints low = Ints(sums_[0][vector] + (sums_[1][vector] << 8)),
                high = Ints(sums_[2][vector]);
-    return (__builtin_convertvector(high, Floats) * 65536 + __builtin_convertvector(low, Floats)) *
-           a.unit;
+    return (cpu::convert<Floats>(high) * 65536 + cpu::convert<Floats>(low)) * a.unit;
   }
 
  private:

@@ -46,7 +46,7 @@ def test_a_file_as_people_save_it(warptune, secrets, tmp_path):
 
 
 def test_the_shipped_file_passes(warptune):
-    assert check(warptune, "--config", ROOT / "deploy/warptune.toml")["misses"][0] == "idle"
+    assert check(warptune, "--config", ROOT / "deploy/warptune.toml")["shared.role"][0] == "read"
 
 
 def test_empty_files_are_no_mistake(warptune, tmp_path):

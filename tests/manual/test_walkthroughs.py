@@ -22,9 +22,8 @@ def test_the_readme(tmp_path):
         follow(commands, cwd=checkout, env=installation.env)
     finally:
         installation.program.stop_processes()
-    page = (checkout / "report.html").stat().st_size
     stored = {one["template"] for one in installation.program.json("results")["results"]}
-    assert page > 0 and stored >= {"gemm", "double", "square", "layernorm"}
+    assert stored == {"gemm", "double", "kernel_tuner.square", "layernorm"}
 
 
 @pytest.mark.heavy

@@ -13,12 +13,12 @@ from program import BUILD, Program
 
 import warptune
 
-SECOND_IS_WRONG = "if (V == 2) return;"
+SECOND_DOES_NOTHING = "if (V == 2) return;"
 
 
 @pytest.fixture
 def template(tmp_path):
-    return write_template(tmp_path, SECOND_IS_WRONG, replace={'"double"': f'"{tmp_path.name}"'})
+    return write_template(tmp_path, SECOND_DOES_NOTHING, replace={'"double"': f'"{tmp_path.name}"'})
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_each_trial_is_a_row(template):
         (n, v) for n in tuned for v in (1, 2, 3)
     ]
     for row in rows:
-        assert row["failure"] == ("wrong_result" if row["V"] == 2 else None)
+        assert row["failure"] == ("incomplete_output" if row["V"] == 2 else None)
         assert (row["time_us"] is None) == (row["V"] == 2)
         assert row["winner"] == (row["V"] == tuned[row["N"]].config["V"])
     assert warptune.results(rows[0]["template"]) == rows
@@ -96,6 +96,6 @@ def test_in_a_notebook(template, slow_host, tmp_path):
     (*progress, tuned), [listed] = (one["outputs"] for one in json.loads(file.read_text())["cells"])
     assert "\rtuning double" in "".join("".join(one["text"]) for one in progress)
     page = ElementTree.fromstring("".join(tuned["data"]["text/html"]))
-    assert {row[0].text: row[1].text for row in page.iter("tr")}["failures"] == "1 wrong_result"
+    assert {row[0].text: row[1].text for row in page.iter("tr")}["failures"] == "1 incomplete_output"
     assert len(page.findall("svg/circle")) == 3
     assert listed["data"]["text/plain"] == ["[1, 3]"]

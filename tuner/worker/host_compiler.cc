@@ -15,12 +15,6 @@ constexpr const char* kNativeFlag = "-mcpu=native";
 constexpr const char* kNativeFlag = "-march=native";
 #endif
 
-// RHEL 8 has GCC 8, which lacks this one of the builtins that kernels use.
-constexpr const char* kConvertVectorFlag =
-    "-D__builtin_convertvector(vector,...)=[](auto from) { __VA_ARGS__ to; "
-    "for (unsigned i = 0; i < sizeof from / sizeof from[0]; ++i) to[i] = from[i]; "
-    "return to; }((vector))";
-
 CommandResult RunCompiler(const std::vector<std::string>& command) {
   CommandResult result = RunCommand(command);
   if (result.status == 0) return result;
@@ -54,9 +48,6 @@ class HostCompiler final : public Compiler {
          "-ffp-contract=fast", "-fno-math-errno", "-fvisibility=hidden", "-fPIC", "-shared",
          "-pipe", "-Wno-psabi"},
         request);
-    if (version_.starts_with("gcc") && version_.find(") 8.") != std::string::npos) {
-      command.emplace_back(kConvertVectorFlag);
-    }
     ListFilesRead(request, command);
     command.insert(command.end(), {"-o", folder / "kernel.so", "-x", "c++", folder / "main.cu"});
     const CommandResult result = RunWithFewLibraries(command);

@@ -27,7 +27,7 @@ WT_INLINE Vector<u16, kLanes> pack_halves(Vector<u32, kLanes> words) {
     return Vector<u16, 8>(__builtin_ia32_packusdw128(part<0, 4>(ints), part<1, 4>(ints)));
   }
 #endif
-  return __builtin_convertvector(words, Vector<u16, kLanes>);
+  return convert<Vector<u16, kLanes>>(words);
 }
 
 // The bits of each float, rounded to nearest even in f32, f16 or bf16.

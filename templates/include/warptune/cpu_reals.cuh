@@ -112,7 +112,7 @@ struct Reals {
       constexpr int kRootOfHalf = 0x3f3504f3;
       const auto subnormal = a < 0x1p-126f;
       const Ints shifted = Ints(Words(subnormal ? a * 0x1p23f : a) - kRootOfHalf);
-      const Floats n = __builtin_convertvector((shifted >> 23) - (subnormal & 23), Floats);
+      const Floats n = convert<Floats>((shifted >> 23) - (subnormal & 23));
       const Floats m = Floats((shifted & 0x7fffff) + kRootOfHalf);
       const Floats s = (m - 1) / (m + 1), z = s * s;
       const Floats value =

@@ -31,6 +31,18 @@ WT_INLINE void store(void* to, Value value) {
   __builtin_memcpy(to, &value, sizeof value);
 }
 
+// Casts each lane.
+template <class To, class From>
+WT_INLINE To convert(From from) {
+#if defined(__clang__) || __GNUC__ >= 9
+  return __builtin_convertvector(from, To);
+#else  // RHEL 8 has GCC 8.
+  To to{};
+  for (unsigned lane = 0; lane < sizeof from / sizeof from[0]; ++lane) to[lane] = from[lane];
+  return to;
+#endif
+}
+
 // Stops the compiler from loading a value afresh for each of its uses, which on x86 it likes to do
 // and which makes a loop of multiply-adds wait for the load ports.
 template <class Value>
@@ -59,7 +71,7 @@ WT_INLINE Vector<u32, kLanes> load_halves(const void* from) {
 #if defined(__AVX2__) && !defined(__clang__)  // GCC would convert in two halves.
   if constexpr (kLanes == 8) return Vector<u32, kLanes>(__builtin_ia32_pmovzxwd256(halves));
 #endif
-  return __builtin_convertvector(Vector<u16, kLanes>(halves), Vector<u32, kLanes>);
+  return convert<Vector<u32, kLanes>>(Vector<u16, kLanes>(halves));
 }
 
 // Loads kLanes elements as floats.
