@@ -115,7 +115,8 @@ extern "C" __global__ void attention_cpu_decode(ATTENTION_PARAMETERS, Partial* p
   const int count = ceil_div(work.rows.size(), ROWS) * ROWS;
   const auto index_of = [&](int i) { return min(work.rows.begin + i, work.rows.end - 1); };
   for (int i = 0; i < count; ++i) {
-    rows[i] = {.softmax = Softmax::empty()};
+    rows[i] = {};
+    rows[i].softmax = Softmax::empty();
     widen_head(reinterpret_cast<float*>(rows[i].query), group.query(index_of(i)));
   }
 

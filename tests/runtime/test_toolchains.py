@@ -174,7 +174,7 @@ def test_another_versions_headers_are_not_used_and_built_ins_need_none(warptune,
         "gemm --shape 33x72x40 --dtype bf16 --option epilogue=gelu",
         "quantized_gemm --shape 3x64x256",
         "softmax --shape 5x300 --dtype f16",
-        "rmsnorm --shape 5x300",
+        "attention --shape 1x2x2x3x40x64",
     ],
 )
 def test_the_gcc_of_rhel8_builds_cpu_kernels_that_are_right(warptune, problem):
