@@ -73,6 +73,13 @@ std::string TemplateArgument(const std::string& text) {
   return is_path && !IsBuiltinName(text) ? fs::absolute(text).native() : text;
 }
 
+std::string StoredName(const std::string& text) try {
+  return text.empty() ? text : OpenTemplate(text).name;
+} catch (const Error& error) {
+  if (error.code() != Error::Code::kInvalidInput) throw;
+  return text;
+}
+
 void ReadOptions(const Invocation& call, v1::Query& query) {
   for (const std::string& text : call.All("--option")) {
     const auto [option, value] =

@@ -24,6 +24,9 @@ v1::Query ReadQuery(const Invocation& call);
 // A name as it is, and a path made absolute, as a daemon has its own directory.
 std::string TemplateArgument(const std::string& text);
 
+// What results are stored under: the name in the manifest, or `text` itself if it leads to none.
+std::string StoredName(const std::string& text);
+
 // Adds each --option.
 void ReadOptions(const Invocation& call, v1::Query& query);
 

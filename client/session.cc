@@ -291,10 +291,10 @@ v1::Job Client::State::RunJob(const v1::TuneRequest& request, const Responder& r
   return job;
 }
 
-v1::ListResultsResponse Client::State::ListResults(const v1::ListResultsRequest& request) {
+Api& Client::State::daemon() {
   if (is_pinned())
     throw InvalidInput("this client is pinned to {}, which holds no trials", source_->name());
-  return daemon_->ListResults(request);
+  return *daemon_;
 }
 
 void Client::State::NoteFunctionAnswer(const v1::LookupResponse& answer) {

@@ -48,7 +48,7 @@ struct Client::State : std::enable_shared_from_this<Client::State> {
   v1::Job Tune(
       v1::TuneRequest request, std::optional<Device> device, const Responder& respond,
       const JobWatcher& watch = [](const v1::Job&) {});
-  v1::ListResultsResponse ListResults(const v1::ListResultsRequest& request);
+  Api& daemon();  // Throws if the client is pinned to a snapshot.
 
   std::vector<v1::Device> Devices() { return source_->Devices(); }
   bool is_pinned() const { return daemon_ == nullptr; }

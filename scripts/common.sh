@@ -20,7 +20,7 @@ source "$root/scripts/install.sh"
 lock_build() {
   mkdir -p "$build"
   exec 9>"$build/.lock"
-  flock 9
+  flock 9 || say "going on without a lock" # Lustre is often mounted so.
 }
 
 built_with() {
@@ -40,6 +40,8 @@ configure() {
 # build_targets TARGET...: says nothing if there is nothing to do. A job can take 2 GB.
 build_targets() {
   [[ -f $build/build.ninja && $(built_with) == "$toolchain" ]] || configure -DWARPTUNE_TESTS=OFF
-  (cd -P "$build" && ninja -j "$(($(nproc) < 8 ? $(nproc) : 8))" "$@") |
+  local cores
+  cores=$(env -u OMP_NUM_THREADS nproc)
+  (cd -P "$build" && ninja -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$((cores < 8 ? cores : 8))}" "$@") |
     { grep --line-buffered -v -e 'no work to do' -e 'Re-checking globbed' || true; } >&2
 }

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/query.h"
 #include "db/removals.h"
 #include "runtime/device.h"
 #include "server/fleet/exported_results.h"
@@ -63,7 +64,7 @@ Side ReadSide(const Invocation& call, size_t index, const std::function<Api&()>&
   const std::string everything = side.Describe();
 
   v1::Selection selection;
-  selection.set_template_name(call.Text("--template"));
+  selection.set_template_name(StoredName(call.Text("--template")));
   const std::string device = FlagOfSide(call, "--device", index);
   const bool is_id = device.find(':') != std::string::npos || device.starts_with("GPU-");
   selection.set_device(is_id ? DeviceKey(ChooseDevices({device}, api()).front()) : device);

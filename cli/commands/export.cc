@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands/sharing.h"
 #include "cli/output.h"
+#include "cli/query.h"
 #include "server/fleet/recordings.h"
 #include "server/fleet/transfer.h"
 #include "tuner/formats/gzip_file.h"
@@ -27,7 +28,9 @@ ExportFormat ChooseExportFormat(const Invocation& call, const fs::path& file) {
 }
 
 size_t WriteNativeExport(const Invocation& call, Store& store, const fs::path& path, bool gzipped) {
-  const ExportFilter filter{ReadSelection(call), !call.Has("--winners")};
+  v1::Selection selection = ReadSelection(call);
+  selection.set_template_name(StoredName(selection.template_name()));
+  const ExportFilter filter{selection, !call.Has("--winners")};
   const ExportCounts counts = ExportFacts(store, filter, path, gzipped, call.interrupt());
   for (const char* flag : {"--template", "--device", "--toolchain"}) {
     if (counts.records > counts.removals || !call.Has(flag)) continue;
@@ -42,7 +45,7 @@ size_t WriteTrials(const Invocation& call, Store& store, const ExportFormat& for
     if (call.Has(flag))
       throw InvalidInput("{} is for the native format, not {}", flag, format.name);
   }
-  const Recordings recordings = CollectRecordings(call.Text("--template"), store);
+  const Recordings recordings = CollectRecordings(StoredName(call.Text("--template")), store);
   if (recordings.parts.empty() && call.Has("--template")) {
     throw NotFound("--template: there are no results for '{}'", call.Text("--template"));
   }

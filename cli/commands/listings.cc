@@ -3,8 +3,7 @@
 #include "cli/daemons.h"
 #include "cli/output.h"
 #include "cli/query.h"
-#include "sweep/staleness.h"
-#include "tuner/formats/t1.h"
+#include "runtime/staleness.h"
 #include "tuner/search/space.h"
 
 namespace warptune {
@@ -58,19 +57,9 @@ int RunTemplates(const Invocation& call) {
       });
 }
 
-// Results are stored under the name in the manifest, which may be gone by now.
-std::string StoredName(const Invocation& call) {
-  try {
-    return OpenTemplate(call.Text("TEMPLATE")).name;
-  } catch (const Error& error) {
-    if (error.code() != Error::Code::kInvalidInput) throw;
-    return call.Text("TEMPLATE");
-  }
-}
-
 int RunMisses(const Invocation& call) {
   v1::ListMissesRequest request;
-  request.set_template_name(StoredName(call));
+  request.set_template_name(StoredName(call.Text("TEMPLATE")));
   return PrintListing(
       call, "misses", OpenApi()->ListMisses(request).misses(), {"LOOKUPS", "PROBLEM", "DEVICE"},
       [](const v1::Miss& miss) {
@@ -86,7 +75,7 @@ int RunMisses(const Invocation& call) {
 
 int RunResults(const Invocation& call) {
   v1::ListResultsRequest request;
-  request.set_template_name(StoredName(call));
+  request.set_template_name(StoredName(call.Text("TEMPLATE")));
   const std::unique_ptr<Api> api = OpenApi();
   Staleness staleness(*api);
   if (call.Has("TEMPLATE")) staleness.AddTemplate(TemplateArgument(call.Text("TEMPLATE")));

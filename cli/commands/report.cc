@@ -8,6 +8,7 @@
 #include "cli/command.h"
 #include "cli/commands/sharing.h"
 #include "cli/output.h"
+#include "cli/query.h"
 #include "runtime/device.h"
 #include "server/daemon/config.h"
 #include "server/pages/document.h"
@@ -73,7 +74,7 @@ class CeilingPolicy {
 
 // The template that the caller names, if it is still there. Its results may outlive it.
 std::shared_ptr<const Template> NamedTemplate(const std::string& name, Catalog& catalog) try {
-  return name.empty() ? nullptr : catalog.Get(name);
+  return name.empty() ? nullptr : catalog.Get(TemplateArgument(name));
 } catch (const Error& error) {
   if (error.code() != Error::Code::kInvalidInput) throw;
   return nullptr;

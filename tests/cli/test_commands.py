@@ -119,6 +119,19 @@ def test_the_help_groups_commands_with_the_everyday_ones_first(warptune):
     assert len(commands) > 3 and max(map(len, commands.values())) <= 8
 
 
+def test_a_mistyped_emulator_is_not_replaced_by_the_cpu(warptune):
+    env = {"WARPTUNE_EMULATE": "sm90a"}
+    assert "WARPTUNE_EMULATE" in warptune.run("tune", SCALE, "--shape", 8, env=env, status=2).stderr
+
+
+def test_a_folder_stands_for_its_template_whatever_it_is_called(warptune, tmp_path):
+    shutil.copytree(SCALE, tmp_path / "mine")
+    warptune.run("tune", "mine", "--shape", 8, "--budget", 1, cwd=tmp_path)
+    warptune.run("report", "mine", "-o", "page.html", "--ceilings", "stored", cwd=tmp_path)
+    for file in ("results.wt", "results.csv"):
+        assert warptune.json("export", file, "--template", "mine", cwd=tmp_path)["records"] > 0
+
+
 def test_devices_lists_gpus_first(warptune):
     devices = warptune.json("devices", env={"WARPTUNE_EMULATE": "sm_90a,sm_80"})["devices"]
     assert [one["id"] for one in devices] == ["cuda:0", "cuda:1", "cpu"]

@@ -6,7 +6,8 @@ if(WARPTUNE_SANITIZE)
   list(FILTER cases EXCLUDE REGEX allocation_test) # It replaces malloc, as AddressSanitizer does.
 endif()
 add_executable(warptune_client_tests ${cases})
-target_link_libraries(warptune_client_tests PRIVATE warptune::client GTest::gmock GTest::gtest_main)
+target_link_libraries(warptune_client_tests PRIVATE warptune::client GTest::gmock GTest::gtest_main
+  ${CMAKE_DL_LIBS})
 target_compile_options(warptune_client_tests PRIVATE -O0)
 set_property(TARGET warptune_client_tests APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../lib")
 add_dependencies(warptune_client_tests warptune)

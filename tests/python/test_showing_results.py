@@ -52,8 +52,25 @@ def test_each_trial_is_a_row(template):
         assert row["failure"] == ("incomplete_output" if row["V"] == 2 else None)
         assert (row["time_us"] is None) == (row["V"] == 2)
         assert row["winner"] == (row["V"] == tuned[row["N"]].config["V"])
+        assert row["race_us"] == (tuned[row["N"]].time_us if row["winner"] else None)
     assert warptune.results(rows[0]["template"]) == rows
     assert all(row in warptune.results() for row in rows)
+
+
+def test_the_trials_of_an_older_source_are_stale(template):
+    warptune.tune(template, {"N": 32}, budget=1)
+    with open(template / "kernel.cu", "a") as source:
+        source.write("// changed")
+    warptune.tune(template, {"N": 64}, budget=1)
+    assert {(row["N"], row["stale"]) for row in warptune.results(template)} == {
+        (32, True),
+        (64, False),
+    }
+
+
+def test_an_unknown_name_is_no_empty_table():
+    with pytest.raises(warptune.InvalidInput, match="nothing is called 'gemn'"):
+        warptune.results("gemn")
 
 
 def test_a_parameter_cannot_hide_a_column():
@@ -96,6 +113,8 @@ def test_in_a_notebook(template, slow_host, tmp_path):
     (*progress, tuned), [listed] = (one["outputs"] for one in json.loads(file.read_text())["cells"])
     assert "\rtuning double" in "".join("".join(one["text"]) for one in progress)
     page = ElementTree.fromstring("".join(tuned["data"]["text/html"]))
-    assert {row[0].text: row[1].text for row in page.iter("tr")}["failures"] == "1 incomplete_output"
+    assert {row[0].text: row[1].text for row in page.iter("tr")}[
+        "failures"
+    ] == "1 incomplete_output"
     assert len(page.findall("svg/circle")) == 3
     assert listed["data"]["text/plain"] == ["[1, 3]"]

@@ -107,6 +107,9 @@ v1::Device Host::Find(const std::string& name, bool needs_compiler) {
     for (const v1::Device& device : report.devices()) {
       const bool first_usable =
           wanted.empty() && (BackendOf(device).is_host || !device.toolchain().empty());
+      if (first_usable && BackendOf(device).is_host && !Environment("WARPTUNE_EMULATE").empty()) {
+        throw InvalidInput("WARPTUNE_EMULATE gives no usable GPU; `warptune doctor` says why");
+      }
       if (first_usable || wanted == backend || wanted == device.id() ||
           wanted == Lower(device.uuid())) {
         if (needs_compiler) RequireCompiler(report);

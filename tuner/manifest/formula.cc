@@ -40,7 +40,8 @@ auto EvaluateAs(const Formula& formula, const Scope& scope, const Convert& conve
 }  // namespace
 
 Error Location::Complain(const std::string& message) const {
-  return InvalidInput("{}:{}: {}{}{}", file, line, field, field.empty() ? "" : ": ", message);
+  const std::string place = line > 0 ? fmt::format("{}:{}", file, line) : file;
+  return InvalidInput("{}: {}{}{}", place, field, field.empty() ? "" : ": ", message);
 }
 
 void Location::Limit(size_t count, size_t most, std::string_view things) const {

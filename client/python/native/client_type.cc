@@ -6,6 +6,7 @@
 #include "client/python/native/convert.h"
 #include "client/python/native/state.h"
 #include "client/session.h"
+#include "runtime/staleness.h"
 
 namespace warptune::python {
 namespace {
@@ -116,14 +117,29 @@ PyObject* SendTune(PyObject* self, PyObject* arguments) {
   });
 }
 
-PyObject* ListResults(PyObject* self, PyObject* request) {
+PyObject* ListResults(PyObject* self, PyObject* arguments) {
   return Guarded([&] {
-    const std::string json = ToText(request);
+    const char* json;
+    PyObject* folder;
+    Parse(arguments, "sU", &json, &folder);
+    const std::string path = ToText(folder);
     client::Client::State& client = ClientObject::Of(self).client.state();
-    return ToJson(WithoutGil([&] {
-      return client::Public(
-          [&] { return client.ListResults(FromJson<v1::ListResultsRequest>(json)); });
-    }));
+    std::vector<bool> stale;
+    const v1::ListResultsResponse listed = WithoutGil([&] {
+      return client::Public([&] {
+        auto response = client.daemon().ListResults(FromJson<v1::ListResultsRequest>(json));
+        Staleness staleness(client.daemon());
+        staleness.AddTemplate(path);
+        for (const v1::Result& result : response.results()) {
+          for (const v1::Trial& trial : result.trials()) {
+            stale.push_back(staleness.IsStale(result.context(), trial.candidate()));
+          }
+        }
+        return response;
+      });
+    });
+    return Tuple(ToJson(listed),
+                 TupleOf(stale, [](bool is) { return Ref(PyBool_FromLong(is ? 1 : 0)); }));
   });
 }
 
@@ -162,7 +178,7 @@ Ref MakeClientType() {
                                   {"write_snapshot", WriteSnapshot, METH_O},
                                   {"send_lookup", SendLookup, METH_VARARGS},
                                   {"send_tune", SendTune, METH_VARARGS},
-                                  {"list_results", ListResults, METH_O},
+                                  {"list_results", ListResults, METH_VARARGS},
                                   {"list_devices", ListDevices, METH_NOARGS},
                                   {"is_pinned", IsPinned, METH_NOARGS},
                                   {"observe", Observe, METH_O},

@@ -80,4 +80,5 @@ if not TYPE_CHECKING:  # Or any misspelled name would pass the type checker.
             return importlib.import_module(f"warptune.{name}")
         pytorchs = ("linear", "matmul", "scaled_dot_product_attention", "rms_norm", "layer_norm")
         hint = f"; PyTorch's form is warptune.torch.functional.{name}" if name in pytorchs else ""
+        hint = '; write warptune.kernel("gemm")' if name == "gemm" else hint
         raise AttributeError(f"module 'warptune' has no attribute '{name}'{hint}")

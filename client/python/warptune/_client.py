@@ -11,6 +11,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from warptune import _native, _program
+from warptune._progress import Progress
 from warptune._types import InvalidInput, Value
 
 _BACKENDS = ("cpu", "cuda", "hip")
@@ -78,7 +79,9 @@ def answers_of(owner: object) -> dict[Any, Any]:
 
 def save_snapshot(path: str | os.PathLike[str]) -> None:
     """Pins the kernels and functions that this process has used, for `configure(snapshot=path)`."""
-    default_client().write_snapshot(os.fspath(path))
+    with Progress("save_snapshot") as progress:
+        progress.say("building the kernels, which takes some seconds for each")
+        default_client().write_snapshot(os.fspath(path))
 
 
 def spell_options(options: Mapping[str, Value]) -> dict[str, str]:

@@ -56,7 +56,9 @@ def search_curve(trials: Sequence[tuple[str, Mapping[str, Any], float | None, st
         label(_LEFT - 6, y(slowest), "end", format_time(slowest) * (slowest > 1.02 * fastest)),
         label(x(0), _BOTTOM + 12, "middle", 1),
         label(x(len(trials) - 1), _BOTTOM + 12, "middle", len(trials)),
-        label(_WIDTH // 2, _HEIGHT - 12, "middle", "Trials, and the best so far. Red ones failed."),
+        label(
+            _WIDTH // 2, _HEIGHT - 12, "middle", "Trials before the final race. Red ones failed."
+        ),
     ]
     for index, (kernel, config, time_us, failure) in enumerate(trials):
         outcome = format_time(time_us) if time_us else failure

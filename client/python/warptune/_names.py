@@ -19,12 +19,12 @@ def locate(template: Template) -> str:
     A name that is neither can be that of a folder in the working directory.
     """
     text = os.fspath(template)
-    if is_name(template) and (not os.path.isfile(f"{text}/template.toml") or _is_known(text)):
+    if is_name(template) and (not os.path.isdir(text) or is_known(text)):
         return text
     return os.path.abspath(text)
 
 
-def _is_known(name: str) -> bool:
+def is_known(name: str) -> bool:
     try:
         _native.Kernel(default_client(), name, {}, "", {}, False, False, "")
     except InvalidInput as error:

@@ -9,8 +9,8 @@ from typing import Any
 from warptune._client import default_client
 from warptune._kernel import open_kernel
 from warptune._messages import Message, from_values, trial_of
-from warptune._names import locate
-from warptune._types import Template
+from warptune._names import is_known, locate
+from warptune._types import InvalidInput, Template
 
 
 def results(template: Template | None = None) -> list[dict[str, Any]]:
@@ -19,28 +19,39 @@ def results(template: Template | None = None) -> list[dict[str, Any]]:
     `template` picks a template by its name or folder, or a tuned function by its name. Each
     dimension, option and parameter is a column; one whose name is taken gets a trailing underscore.
     """
-    request = {"template_name": _stored_name(template), "list_trials": True}
-    listed = json.loads(default_client().list_results(json.dumps(request)))
-    return [_row(result, trial) for result in listed["results"] for trial in result["trials"]]
+    name, path = _name_and_path(template)
+    stored, stale = _list({"template_name": name, "list_trials": True}, path)
+    if name and not stored and not path and not is_known(name):
+        names = sorted({result["context"]["template_name"] for result in _list({})[0]})
+        raise InvalidInput(f"nothing is called '{name}'; there are winners for {names}")
+    trials = [(result, trial) for result in stored for trial in result["trials"]]
+    return [_row(*pair, is_stale) for pair, is_stale in zip(trials, stale, strict=True)]
 
 
-def _stored_name(template: Template | None) -> str:
+def _name_and_path(template: Template | None) -> tuple[str, str]:
     if template is None:
-        return ""
-    path = locate(template)
-    is_path = os.path.isabs(path) and (os.path.exists(path) or "/" in os.fspath(template))
-    return open_kernel(path).name if is_path else os.fspath(template)
+        return "", ""
+    text, path = os.fspath(template), locate(template)
+    is_path = "/" in text or os.path.isfile(path) or os.path.isfile(f"{path}/template.toml")
+    return (open_kernel(path).name, path) if is_path and os.path.isabs(path) else (text, "")
 
 
-def _row(result: Message, message: Message) -> dict[str, Any]:
+def _list(request: Message, path: str = "") -> tuple[list[Message], tuple[bool, ...]]:
+    listed, stale = default_client().list_results(json.dumps(request), path)
+    return json.loads(listed)["results"], stale
+
+
+def _row(result: Message, message: Message, is_stale: bool) -> dict[str, Any]:
     context, trial = result["context"], trial_of(message)
-    problem = context["problem"]
+    problem, won = context["problem"], message["candidate"] == result.get("candidate")
     row = {
         "template": context["template_name"],
         "kernel": trial.kernel,
         "time_us": trial.time_us,
         "failure": trial.failure,
-        "winner": message["candidate"] == result.get("candidate"),
+        "winner": won,
+        "race_us": result["timing"]["median_us"] if won else None,
+        "stale": is_stale or (won and result["informed_by_revoked"]),
         "dtype": problem["dtype"],
         "tag": problem["tag"],
         "cache": problem["cache"].lower(),

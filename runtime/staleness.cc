@@ -1,4 +1,4 @@
-#include "sweep/staleness.h"
+#include "runtime/staleness.h"
 
 #include <algorithm>
 #include <utility>
@@ -9,10 +9,12 @@
 namespace warptune {
 
 bool Staleness::IsStale(const v1::Result& result) {
+  return result.informed_by_revoked() || IsStale(result.context(), result.candidate());
+}
+
+bool Staleness::IsStale(const v1::Context& context, const v1::Candidate& candidate) {
   // Only its own program knows what has become of a function.
-  if (result.context().function()) return result.informed_by_revoked();
-  return result.informed_by_revoked() || HasOtherToolchain(result.context()) ||
-         HasOtherKernel(result);
+  return !context.function() && (HasOtherToolchain(context) || HasOtherKernel(context, candidate));
 }
 
 bool Staleness::HasOtherToolchain(const v1::Context& context) {
@@ -22,12 +24,12 @@ bool Staleness::HasOtherToolchain(const v1::Context& context) {
 }
 
 // A stored name can be another node's word, so it is never taken for a path.
-bool Staleness::HasOtherKernel(const v1::Result& result) {
+bool Staleness::HasOtherKernel(const v1::Context& context, const v1::Candidate& candidate) {
   if (!std::exchange(knows_installed_, true)) LearnKeys("");
-  const KernelKeys& keys = kernels_[result.context().template_name()];
+  const KernelKeys& keys = kernels_[context.template_name()];
   if (keys.empty()) return false;
-  const auto key = keys.find(result.candidate().kernel());
-  return key == keys.end() || key->second != result.candidate().kernel_key();
+  const auto key = keys.find(candidate.kernel());
+  return key == keys.end() || key->second != candidate.kernel_key();
 }
 
 void Staleness::LearnKeys(const std::string& path) try {

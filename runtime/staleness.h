@@ -19,13 +19,14 @@ class Staleness {
 
   // Whether its kernel has changed, or its kind of device has another toolchain now. A template or
   // a device that the service lacks tells nothing.
-  bool IsStale(const v1::Result& result);
+  bool IsStale(const v1::Context& context, const v1::Candidate& candidate);
+  bool IsStale(const v1::Result& result);  // or a revoked node has informed it
 
  private:
   using KernelKeys = google::protobuf::Map<std::string, std::string>;  // by the kernel's name
 
   bool HasOtherToolchain(const v1::Context& context);
-  bool HasOtherKernel(const v1::Result& result);
+  bool HasOtherKernel(const v1::Context& context, const v1::Candidate& candidate);
 
   // Of the template at this path, or of all installed ones if it is empty.
   void LearnKeys(const std::string& path);
