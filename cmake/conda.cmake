@@ -8,6 +8,8 @@ foreach(kind EXE SHARED MODULE)
   set(CMAKE_${kind}_LINKER_FLAGS_INIT "\"-B${WARPTUNE_CONDA}/bin\"")  # It finds mold there.
 endforeach()
 set(CMAKE_INSTALL_RPATH ${WARPTUNE_CONDA}/lib)
+# Or CMake pads the path with empty entries, which stand for the working directory.
+set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
 
 # None of the host's libraries would link with these.
 set(CMAKE_PREFIX_PATH ${WARPTUNE_CONDA})

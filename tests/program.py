@@ -13,6 +13,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("WARPTUNE_BUILD", ROOT / "build")).resolve()
 FAKE_HIP = BUILD / "tests/libfake_hip.so"
+ON_ONE_CORE = ("taskset", "--cpu-list", str(max(os.sched_getaffinity(0))))
 
 
 def wait_until(condition, timeout_s=60):
@@ -55,9 +56,10 @@ class Program:
         self.env = {"WARPTUNE_HOME": str(self.home), "WARPTUNE_LEASE_DIR": str(folder)}
         self.started = []
 
-    def start(self, *args, env=None, **popen):
+    def start(self, *args, env=None, under=(), **popen):
+        """`under` is a command to run it with. A `preexec_fn` can crash once grpcio is in use."""
         process = subprocess.Popen(
-            [self.path, *map(str, args)],
+            [*under, self.path, *map(str, args)],
             env={**os.environ, **self.env, **(env or {})},
             **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **popen},
         )

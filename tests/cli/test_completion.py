@@ -22,7 +22,7 @@ def test_every_command_and_flag_is_offered_and_every_example_parses(warptune):
     assert offered(warptune, "") == commands and len(commands) > 25
     for command in commands:
         text = warptune.run(command, "--help").stdout
-        flags = set(re.findall(r"^  (?:-\w,)?(--[a-z-]+)", text, re.M))
+        flags = set(re.findall(r"^  (?:-\w,)? {0,8}(--[a-z-]+)", text, re.M))
         assert set(offered(warptune, f"{command} -")) == flags
         [example] = re.findall(r"^Example: warptune (.*\S)$", text, re.M)
         words = shlex.split(example)

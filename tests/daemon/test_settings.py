@@ -95,7 +95,7 @@ def test_a_password_in_the_upstream_is_never_printed(warptune):
 
 
 def test_every_setting_is_documented(warptune):
-    flags = set(re.findall(r"^  --([a-z-]+)", warptune.run("serve", "--help").stdout, re.M))
+    flags = set(re.findall(r"^ {2,10}--([a-z-]+)", warptune.run("serve", "--help").stdout, re.M))
     table = (ROOT / "docs/settings.md").read_text()
     keys = re.findall(r"^\| `([a-z_.]+)` \|", table, re.M)
     documented = {re.sub(r"[._]", "-", key.removesuffix(".address")) for key in keys}

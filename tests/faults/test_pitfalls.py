@@ -1,6 +1,5 @@
 """The table of pitfalls in docs/reliability.md, and those of its tests that fit nowhere else."""
 
-import os
 import re
 import subprocess
 import sys
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from doubling import SHAPE, write_template
-from program import FAKE_HIP, ROOT
+from program import FAKE_HIP, ON_ONE_CORE, ROOT
 
 
 def test_every_test_that_the_manual_names_exists():
@@ -38,17 +37,14 @@ def test_an_in_place_buffer_is_restored_outside_the_timed_region(warptune, tmp_p
 
 
 def test_samples_are_marked_when_another_process_has_the_core(warptune, tmp_path):
-    def on_one_core():
-        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-
     # Each run yields, so the neighbour gets its turn however short the run is.
     template = write_template(tmp_path, "sched_yield();", top="#include <sched.h>")
     spin = [sys.executable, "-c", "print(flush=True)\nwhile True: pass"]
-    neighbour = subprocess.Popen(spin, stdout=subprocess.PIPE, preexec_fn=on_one_core)
+    neighbour = subprocess.Popen([*ON_ONE_CORE, *spin], stdout=subprocess.PIPE)
     warptune.started.append(neighbour)
     neighbour.stdout.readline()
     args = ("tune", template, *SHAPE, "--device", "cpu", "--budget", 1)
-    assert warptune.json(*args, preexec_fn=on_one_core)["contended_samples"] > 0
+    assert warptune.json(*args, under=ON_ONE_CORE)["contended_samples"] > 0
 
 
 def test_a_home_on_a_network_file_system_is_refused(warptune, tmp_path):

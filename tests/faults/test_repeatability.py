@@ -1,6 +1,5 @@
 """One problem, tuned again and again in fresh homes, beside noisy neighbours."""
 
-import os
 import statistics
 import subprocess
 import sys
@@ -9,7 +8,7 @@ from pathlib import Path
 import pytest
 from doubling import SHAPE, write_template
 from ordeal import LONG, audited_facts, print_figures, size
-from program import BUILD, Program
+from program import BUILD, ON_ONE_CORE, Program
 
 TOLERANCE = 1.05
 
@@ -85,12 +84,9 @@ def test_a_runner_up_whose_trial_met_a_slow_moment_still_wins(warptune, tmp_path
 
 def test_samples_are_marked_when_a_thread_misses_the_whole_run(warptune, tmp_path):
     # Of two threads on one core, one does all the work and never waits, and the other never runs.
-    def on_one_core():
-        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-
     body = 'for (int i = 0; i < 50000; ++i) asm volatile("");'
     template = write_template(tmp_path, body, replace={"grid = [1]": "grid = [2]"})
     args = ("tune", template, *SHAPE, "--device", "cpu", "--budget", 1)
-    warptune.run(*args, env={"WARPTUNE_CPU_THREADS": "2"}, preexec_fn=on_one_core)
+    warptune.run(*args, env={"WARPTUNE_CPU_THREADS": "2"}, under=ON_ONE_CORE)
     timing = audited_facts(warptune.home)[0][1].trial.timing
     assert timing.contended_samples >= timing.samples

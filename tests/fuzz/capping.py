@@ -1,7 +1,5 @@
 """What the tests of limits share: a run with 1 GiB of address space, and the least manifest."""
 
-import resource
-
 MIB = 1 << 20
 HEAD = """name = "t"
 shape = []
@@ -15,14 +13,10 @@ SWEEP = ("sweep", "--dry-run", "--device", "cpu", "--shard", "0/20000")
 
 def capped(warptune, *args, **options):
     """Returns the exit status and the messages. The cap on CPU time ends whatever is not quick."""
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB, 1024 * MIB))
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-
+    caps = ("prlimit", f"--as={1024 * MIB}", "--cpu=60")
     # glibc reserves 64 MiB of addresses for each thread that allocates, up to 8 for each core.
     env = {"MALLOC_ARENA_MAX": "2", "WARPTUNE_CPU_THREADS": "2", **options.pop("env", {})}
-    process = warptune.start(*args, preexec_fn=cap, env=env, **options)
+    process = warptune.start(*args, under=caps, env=env, **options)
     messages = process.communicate(timeout=900)[1]
     return process.returncode, messages
 

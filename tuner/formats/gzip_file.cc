@@ -5,15 +5,6 @@
 #include <algorithm>
 
 namespace warptune {
-namespace {
-
-int StatusOf(gzFile file) {
-  int status = Z_OK;
-  gzerror(file, &status);
-  return status;
-}
-
-}  // namespace
 
 GzipReader::GzipReader(fs::path path)
     : path_(std::move(path)), file_(gzopen(path_.c_str(), "rbe"), gzclose) {
@@ -23,17 +14,16 @@ GzipReader::GzipReader(fs::path path)
 std::string GzipReader::Read(size_t count) {
   std::string bytes(count, '\0');
   bytes.resize(std::max(0, gzread(file_.get(), bytes.data(), count)));
-  if (StatusOf(file_.get()) == Z_ERRNO) {
-    throw InvalidInput("{}", SystemError("read", path_.native()).what());
-  }
+  int status = Z_OK;
+  gzerror(file_.get(), &status);  // zlib 1.3.2 tells of a missing end only once.
+  if (status == Z_ERRNO) throw InvalidInput("{}", SystemError("read", path_.native()).what());
+  if (status != Z_OK) state_ = status == Z_BUF_ERROR ? State::kCutShort : State::kDamaged;
   return bytes;
 }
 
-void GzipReader::Rewind() { gzrewind(file_.get()); }
-
-GzipReader::State GzipReader::state() const {
-  const int status = StatusOf(file_.get());
-  return status == Z_OK ? State::kGood : status == Z_BUF_ERROR ? State::kCutShort : State::kDamaged;
+void GzipReader::Rewind() {
+  gzrewind(file_.get());
+  state_ = State::kGood;
 }
 
 bool GzipReader::gzipped() const { return gzdirect(file_.get()) == 0; }

@@ -24,12 +24,13 @@ class GzipReader {
   std::string Read(size_t count);
 
   void Rewind();  // not of a pipe
-  State state() const;
+  State state() const { return state_; }
   bool gzipped() const;
 
  private:
   fs::path path_;
   GzipHandle file_;
+  State state_ = State::kGood;
 };
 
 // Writes a file, gzipped or plain. Throws a SystemError.
