@@ -25,7 +25,7 @@ pip install --no-index dist/*manylinux_2_28_x86_64.whl
 warptune tune gemm --shape 8x8x8 2>&1 | grep 'conda install -c conda-forge gxx'
 mkdir -p .local/bin && ln -s ~/modules/bin/g++ .local/bin && PATH=$PATH:~/.local/bin
 pip install "$(echo dist/*.whl)[cuda]" && warptune compile gemm --shape 512x512x512 --arch sm_90a
-pip install "$(echo dist/*.whl)[cuda,torch]"
+pip install "$(echo dist/*.whl)[cuda,torch]" numpy
 """
 
 
