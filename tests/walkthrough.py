@@ -2,7 +2,7 @@
 
 - A block that follows "`name`:" is saved as that file.
 - Each line of an `sh` block is run. It must exit with 0, or as a comment "exits with N" says.
-- A `text` block shows what the last command printed. Each of its lines must be there, in order,
+- A `text` block shows what the last call of warptune printed. Each of its lines must be there, in order,
   though with any numbers and any spacing. "…" stands for anything.
 """
 
@@ -14,6 +14,7 @@ from typing import NamedTuple
 BLOCK = re.compile(
     r"(?:`(?P<file>[\w./]+)`:\n\n)?^```(?P<kind>\w+)\n(?P<body>.*?)^```", re.S | re.M
 )
+PROGRAM = ("warptune ", "scripts/run ")
 END = "\x1e"  # of a command's output, and of its status
 
 
@@ -29,7 +30,8 @@ def commands_of(page):
         if kind == "sh":
             commands += map(Command, body.splitlines())
         elif kind == "text":
-            commands[-1] = commands[-1]._replace(shown=body)
+            *_, last = (i for i, one in enumerate(commands) if one.line.startswith(PROGRAM))
+            commands[last] = commands[last]._replace(shown=body)
         else:
             assert file, f"nothing runs this block:\n{body}"
             commands.append(Command(f"printf %s {shlex.quote(body)} >{file}"))
