@@ -2,8 +2,8 @@
 
 - A block that follows "`name`:" is saved as that file.
 - Each line of an `sh` block is run. It must exit with 0, or as a comment "exits with N" says.
-- A `text` block shows what the last call of warptune printed. Each of its lines must be there, in order,
-  though with any numbers and any spacing. "…" stands for anything.
+- A `text` block shows what the last call of warptune printed. Each of its lines must be there,
+  in order, though with any numbers and any spacing. "…" stands for anything.
 """
 
 import re
