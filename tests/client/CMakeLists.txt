@@ -27,6 +27,7 @@ target_link_libraries(warptune_client_tsan
 # libstdc++ still has to know, or its reference counts take a short cut that looks like a race.
 target_compile_options(warptune_client_tsan
   PRIVATE -fsanitize=thread -U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1 -O0 -g1)
-target_link_options(warptune_client_tsan PRIVATE -fsanitize=thread)
+# gRPC must run its own copies of std's inline functions, or tsan.supp cannot tell that it is gRPC.
+target_link_options(warptune_client_tsan PRIVATE -fsanitize=thread LINKER:--exclude-libs,ALL)
 set_target_properties(warptune_client_tsan PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_MODE GROUP EXPORT_COMPILE_COMMANDS OFF)
