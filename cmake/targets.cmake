@@ -15,7 +15,7 @@ function(warptune_precompile target)
   target_precompile_headers(${target} REUSE_FROM warptune_headers)
 endfunction()
 
-# warptune_cold(TARGET...): for code that no lookup or measurement waits for, and that compiles
+# warptune_cold(TARGET...): for code that no cached lookup or timed launch runs, and that compiles
 # sooner with less optimisation. But -O0 would slow the whole program: of an inline function's
 # copies, the linker keeps the first, which may be from here.
 function(warptune_cold)
